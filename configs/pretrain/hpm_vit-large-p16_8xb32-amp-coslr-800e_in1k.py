@@ -1,0 +1,4 @@
+# The authors publish no ViT-L recipe. Ours is that of ViT-B.
+_base_ = 'hpm_vit-base-p16_8xb32-amp-coslr-800e_in1k.py'
+
+model = dict(backbone=dict(arch='large'))

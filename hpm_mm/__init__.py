@@ -1,0 +1,11 @@
+"""Hard Patches Mining for OpenMMLab. Importing this registers all that pre-training needs."""
+
+# The repairs come first: without them, mmpretrain's models may not import.
+import hpm_mm.compat  # noqa: F401
+
+# isort: split
+from hpm_mm.apis import load_model, pretrain, train, visualize
+from hpm_mm.errors import UsageError
+from hpm_mm.version import __version__
+
+__all__ = ['UsageError', '__version__', 'load_model', 'pretrain', 'train', 'visualize']

@@ -1,0 +1,3 @@
+from hpm_mm.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""Batch, rate and warm-up for a user's data and device."""
+
+import math
+import os
+
+MIN_GRID_SIDE = 8
+MIN_BATCH, MAX_CPU_BATCH, MAX_BATCH_PER_GPU = 16, 64, 256
+WANTED_STEPS = 10_000
+PAPER_RATE_PER_IMAGE = 1.5e-4 / 256
+SMALL_BATCH_RATE_TIMES_WIDTH = 1e-3 * 192
+WARMUP_SHARE, MAX_WARMUP_EPOCHS = 0.2, 40
+MAX_WORKERS = 10
+
+
+def choose_patch_size(short_side: int) -> int:
+    """16, or the largest power of two that still gives a grid of 8 x 8."""
+    return next((size for size in (16, 8, 4) if short_side >= MIN_GRID_SIDE * size), 2)
+
+
+def choose_batch(num_samples: int, num_processes: int, on_gpu: bool) -> int:
+    """The largest total batch that leaves enough steps for `num_samples` crops in all."""
+    limit = MAX_BATCH_PER_GPU * num_processes if on_gpu else MAX_CPU_BATCH
+    batch = 2 ** int(math.log2(max(num_samples / WANTED_STEPS, MIN_BATCH)))
+    return num_processes * math.ceil(min(batch, limit) / num_processes)
+
+
+def choose_rate(batch: int, width: int) -> float:
+    """The paper's rate, but no lower than a short run with a small batch needs to learn at all."""
+    floor = SMALL_BATCH_RATE_TIMES_WIDTH / max(width, 192) * min(math.sqrt(batch / 32), 1)
+    return float(f'{max(PAPER_RATE_PER_IMAGE * batch, floor):.2g}')
+
+
+def choose_warmup(epochs: int) -> float:
+    return round(min(WARMUP_SHARE * epochs, MAX_WARMUP_EPOCHS), 2)
+
+
+def choose_workers(num_processes: int, on_gpu: bool) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
+    share = (cores or 1) // num_processes
+    # Without a GPU, workers take their cores from the model.
+    return min(max(share - 1, 1) if on_gpu else share // 8, MAX_WORKERS)
+
+
+def split_batch(batch: int, largest: int) -> tuple[int, int]:
+    """(batch size, accumulation): the fewest equal parts of `batch` no larger than `largest`."""
+    size = max(size for size in range(1, min(batch, max(largest, 1)) + 1) if batch % size == 0)
+    return size, batch // size

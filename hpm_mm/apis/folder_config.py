@@ -1,0 +1,154 @@
+"""The config of `hpm pretrain`: a shipped one filled in for a folder, or a saved one taken up."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+
+from hpm_mm.apis import fitting
+from hpm_mm.apis.configs import apply_options, load_config
+from hpm_mm.apis.probe import Probe
+from hpm_mm.errors import UsageError, require_count
+from hpm_mm.models.backbone import ARCHS, as_sides
+
+TEMPLATE = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
+SMALL_DECODERS = {
+    'tiny': dict(embed_dims=128, num_layers=4, num_heads=4),
+    'small': dict(embed_dims=256, num_layers=4, num_heads=8),
+}
+DEMO_PHOTOS = Path(__file__).parents[1] / 'demo_photos'
+DEMO_IMG_SIZE = 64
+DEMO_EPOCHS = 150
+
+# Where each of a request's fields lives in the config.
+CONFIG_KEYS = {
+    'images': 'train_dataloader.dataset.data_root',
+    'model': 'model.backbone.arch',
+    'img_size': 'model.backbone.img_size',
+    'patch_size': 'model.backbone.patch_size',
+    'epochs': 'train_cfg.max_epochs',
+    'seed': 'randomness.seed',
+    'gpus': 'num_processes',
+}
+
+
+@dataclass
+class Request:
+    """What the user asked for. None leaves the choice to us."""
+
+    images: str | None
+    model: str | None
+    img_size: int | tuple[int, int] | None
+    patch_size: int | None
+    epochs: int | None
+    batch_size: int | None
+    gpus: int | None
+    seed: int | None
+    cfg_options: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        for name in ('patch_size', 'epochs', 'batch_size', 'gpus'):
+            if getattr(self, name) is not None:
+                require_count(_flag(name), getattr(self, name))
+        if self.model not in (*ARCHS, None):
+            raise UsageError(f'--model must be one of {", ".join(ARCHS)}, not {self.model!r}.')
+        if self.seed is not None and not 0 <= self.seed < 2**32:
+            raise UsageError(f'--seed must be from 0 to {2**32 - 1}, not {self.seed}.')
+        if 0 < (found := torch.cuda.device_count()) < (self.gpus or 1):
+            raise UsageError(f'--gpus is {self.gpus}, but this machine has {found}.')
+
+    def as_options(self) -> dict[str, Any]:
+        given = {key: getattr(self, name) for name, key in CONFIG_KEYS.items()}
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def new_config(request: Request) -> tuple[Config, Probe]:
+    """Choose all that the request leaves open. `cfg_options` win over any choice."""
+    cfg = load_config(TEMPLATE)
+
+    def choose(options: dict[str, Any]) -> None:
+        cfg.merge_from_dict(options)
+        apply_options(cfg, request.cfg_options)
+
+    on_gpu, is_demo = torch.cuda.is_available(), request.images is None
+    model = request.model or ('base' if on_gpu and not is_demo else 'tiny')
+    if is_demo:
+        cfg.train_dataloader.dataset.data_root = str(DEMO_PHOTOS)
+        cfg.model.backbone.img_size = DEMO_IMG_SIZE
+        cfg.train_cfg.max_epochs = DEMO_EPOCHS
+    cfg.model.backbone.arch = model
+    cfg.model.neck.update(SMALL_DECODERS.get(model, {}))
+    cfg.default_hooks.progress = dict(type='ProgressBarHook')
+    cfg.console_log_level = 'WARNING'
+    cfg.auto_scale_lr.enable = False
+    cfg.num_processes = 1
+    choose(request.as_options())
+    if request.patch_size is None:
+        patch_size = fitting.choose_patch_size(min(as_sides(cfg.model.backbone.img_size)))
+        choose({CONFIG_KEYS['patch_size']: patch_size})
+
+    epochs, processes = cfg.train_cfg.max_epochs, cfg.num_processes
+    require_count('The number of epochs', epochs)
+    probe = Probe(cfg)
+    batch = request.batch_size or fitting.choose_batch(probe.num_images * epochs, processes, on_gpu)
+    if 'train_dataloader.batch_size' not in request.cfg_options:
+        choose(_batch_options(batch, processes, probe.largest_batch()))
+    require_count('batch_size', cfg.train_dataloader.batch_size)
+    require_count('accumulative_counts', cfg.optim_wrapper.accumulative_counts)
+    batch = total_batch(cfg)
+    choose(
+        {
+            'optim_wrapper.optimizer.lr': fitting.choose_rate(
+                batch, probe.model.backbone.embed_dims
+            ),
+            'auto_scale_lr.base_batch_size': batch,
+            'param_scheduler.warmup_epochs': fitting.choose_warmup(epochs),
+            'train_dataloader.num_workers': fitting.choose_workers(processes, on_gpu),
+        }
+    )
+    return cfg, probe
+
+
+def resumed_config(request: Request, path: Path) -> Config:
+    """The saved choices. The length and the number of GPUs may change, and the total batch stays."""
+    cfg = load_config(path)
+    batch, processes = total_batch(cfg), cfg.num_processes
+    backbone = cfg.model.backbone
+    for name, asked, saved in [
+        ('images', request.images, cfg.train_dataloader.dataset.data_root),
+        ('model', request.model, backbone.arch),
+        ('img_size', request.img_size and as_sides(request.img_size), as_sides(backbone.img_size)),
+        ('patch_size', request.patch_size, backbone.patch_size),
+        ('batch_size', request.batch_size, batch),
+        ('seed', request.seed, cfg.randomness.seed),
+    ]:
+        if asked not in (None, saved):
+            raise UsageError(
+                f'The run in {path.parent} has {_flag(name)} {saved}, so it cannot resume with '
+                f'{asked}. Leave that out, or start a new run in another --work-dir.'
+            )
+    cfg.merge_from_dict(request.as_options())
+    if cfg.num_processes != processes:
+        largest = cfg.train_dataloader.batch_size
+        cfg.merge_from_dict(_batch_options(batch, cfg.num_processes, largest))
+    apply_options(cfg, request.cfg_options)
+    return cfg
+
+
+def total_batch(cfg: Config) -> int:
+    per_process = cfg.train_dataloader.batch_size * cfg.optim_wrapper.accumulative_counts
+    return per_process * cfg.num_processes
+
+
+def _batch_options(batch: int, processes: int, largest: int) -> dict[str, int]:
+    if batch % processes:
+        raise UsageError(f'A total batch of {batch} does not divide among {processes} GPUs.')
+    size, counts = fitting.split_batch(batch // processes, largest)
+    return {'train_dataloader.batch_size': size, 'optim_wrapper.accumulative_counts': counts}
+
+
+def _flag(name: str) -> str:
+    return 'IMAGES' if name == 'images' else f'--{name.replace("_", "-")}'

@@ -1,0 +1,90 @@
+"""A few trial steps before a run: they check its config, and measure its memory and speed."""
+
+import time
+
+import torch
+from mmengine.config import Config
+from mmengine.device import get_device
+from mmengine.optim import build_optim_wrapper
+from mmengine.registry import DefaultScope
+from mmpretrain.registry import DATASETS, MODELS
+from torch import Tensor
+
+from hpm_mm.datasets import Draw
+from hpm_mm.errors import config_mistakes
+
+# A CPU gets no faster with more, and shares its memory with everything else.
+CPU_ACTIVATION_BYTES = 3 * 2**30
+GPU_MEMORY_SHARE = 0.7
+BYTES_PER_PARAMETER = 20  # its gradient, Adam's two moments, DDP's bucket and 16-bit copies
+NUM_IMAGES_READ = 8
+TIMED_SECONDS = 1.0
+
+
+class Probe:
+    """A throwaway copy of a config's model, optimiser and dataset."""
+
+    def __init__(self, cfg: Config) -> None:
+        self.device = torch.device(get_device())
+        with config_mistakes(), DefaultScope.overwrite_default_scope(cfg.default_scope):
+            self.model = MODELS.build(cfg.model).to(self.device)
+            self.optim_wrapper = build_optim_wrapper(self.model, cfg.optim_wrapper)
+            size = dict(img_size=self.model.backbone.img_size)
+            dataset = DATASETS.build(cfg.train_dataloader.dataset, default_args=size)
+        self.model.progress = 1.0  # so that the teacher runs
+        self.num_images = len(dataset)
+
+        def read(part: int) -> Tensor:
+            return dataset[Draw(part * len(dataset) // NUM_IMAGES_READ, seed=part)]['inputs']
+
+        read(0)  # loads the decoders
+        start = time.perf_counter()
+        self.pixels = torch.stack([read(part) for part in range(NUM_IMAGES_READ)])
+        self.read_seconds = (time.perf_counter() - start) / NUM_IMAGES_READ
+
+    def largest_batch(self) -> int:
+        """How many images' activations fit in the memory that the weights leave."""
+        budget: float = CPU_ACTIVATION_BYTES
+        if self.device.type == 'cuda':
+            trained = sum(
+                weight.numel() for weight in self.model.parameters() if weight.requires_grad
+            )
+            budget = GPU_MEMORY_SHARE * torch.cuda.mem_get_info()[0] - BYTES_PER_PARAMETER * trained
+        return int(budget / (self._kept_bytes(2) - self._kept_bytes(1)))
+
+    def batch_seconds(self, batch_size: int, num_workers: int) -> float:
+        """The time to load a batch and train on it."""
+        loading, step = batch_size * self.read_seconds, self._step_seconds(batch_size)
+        return max(step, loading / num_workers) if num_workers else step + loading
+
+    def _step_seconds(self, batch_size: int) -> float:
+        """The time of one step. Where that is long, it is scaled up from a smaller batch."""
+        size = 1
+        self._timed_step(size)  # allocates the optimiser's state
+        while True:
+            size = min(4 * size, batch_size)
+            seconds = self._timed_step(size)
+            if seconds > TIMED_SECONDS:
+                return seconds * batch_size / size
+            if size == batch_size:
+                return self._timed_step(size)
+
+    def _batch(self, size: int) -> dict[str, Tensor]:
+        return dict(inputs=self.pixels[torch.arange(size) % len(self.pixels)])
+
+    def _timed_step(self, size: int) -> float:
+        start = time.perf_counter()
+        self.model.train_step(self._batch(size), self.optim_wrapper)['loss'].item()
+        return time.perf_counter() - start
+
+    def _kept_bytes(self, size: int) -> int:
+        """What a forward pass keeps for the backward pass."""
+        storages = {}
+
+        def keep(tensor: Tensor) -> None:
+            storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+
+        hooks = torch.autograd.graph.saved_tensors_hooks(keep, lambda packed: packed)
+        with hooks, self.optim_wrapper.optim_context(self.model):
+            self.model(**self.model.data_preprocessor(self._batch(size)), mode='loss')
+        return sum(storage.nbytes() for storage in storages.values())

@@ -1,0 +1,70 @@
+"""From a path to a checkpoint in our format, and from there into a model, or an error."""
+
+import os
+import pickle
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from hpm_mm.checkpoints import authors, native
+from hpm_mm.checkpoints.native import Checkpoint
+from hpm_mm.checkpoints.work_dir import latest_checkpoint
+from hpm_mm.errors import UsageError
+
+
+def read_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
+    """Read a file, or a work dir's latest checkpoint, without unpickling any object."""
+    path = _locate(source)
+    try:
+        checkpoint = torch.load(path, map_location='cpu', weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise UsageError(
+            f'{path} is not a checkpoint of tensors and plain values. Files that hold other '
+            f'Python objects could run code, and are never opened.'
+        ) from error
+    except Exception as error:  # torch's readers fail in many ways on a broken file
+        raise UsageError(f'{path} is damaged, or is not a checkpoint ({error!r}).') from error
+
+    if isinstance(checkpoint, dict):
+        if native.is_native(checkpoint):
+            return checkpoint
+        if authors.is_authors(checkpoint):
+            return authors.convert(checkpoint)
+    raise UsageError(f"{path} is neither an hpm_mm checkpoint nor one of the HPM authors' code.")
+
+
+def load_weights(model: nn.Module, weights: dict[str, Tensor]) -> None:
+    """Load every tensor of `model`, or say which do not match."""
+    current = model.state_dict()
+    resized = [
+        f'{key} ({tuple(value.shape)} in the file, {tuple(current[key].shape)} in the model)'
+        for key, value in weights.items()
+        if key in current and value.shape != current[key].shape
+    ]
+    # Shapes go first: mmpretrain's ViT would quietly resize a position table.
+    _refuse('have another shape', resized)
+    result = model.load_state_dict(weights, strict=False)
+    _refuse('are missing from it', result.missing_keys)
+    _refuse('have no place in the model', result.unexpected_keys)
+
+
+def _refuse(problem: str, keys: list[str]) -> None:
+    if keys:
+        raise UsageError(
+            f'The checkpoint does not fit the model: {len(keys)} tensors {problem}: '
+            f'{", ".join(keys[:3])}{", ..." if len(keys) > 3 else "."}'
+        )
+
+
+def _locate(source: str | os.PathLike[str]) -> Path:
+    if not os.fspath(source):
+        raise UsageError('The checkpoint path is empty.')
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise UsageError(f'The checkpoint {path} does not exist.')
+    if not path.is_dir():
+        return path
+    if latest := latest_checkpoint(path):
+        return latest
+    raise UsageError(f'The folder {path} holds no checkpoint of a run. Give a .pth file.')

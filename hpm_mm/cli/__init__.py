@@ -1,0 +1,35 @@
+"""The `hpm` command: argument parsing only, a file for each subcommand."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from hpm_mm.cli import config, pretrain, train, visualize
+from hpm_mm.cli.options import Parser
+from hpm_mm.errors import UsageError
+from hpm_mm.version import __version__
+
+COMMANDS = {'pretrain': pretrain, 'visualize': visualize, 'config': config, 'train': train}
+INTERRUPTED_STATUS = 130
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = Parser(prog='hpm', description='Hard Patches Mining: masked image pre-training.')
+    parser.add_argument('--version', action='version', version=f'hpm_mm {__version__}')
+    commands = parser.add_subparsers(dest='command', metavar='COMMAND', required=True)
+    for name, command in COMMANDS.items():
+        command.add_arguments(
+            commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        )
+    arguments = vars(parser.parse_args(argv))
+
+    try:
+        COMMANDS[arguments.pop('command')].run(**arguments)
+    except (UsageError, OSError) as error:
+        if os.environ.get('HPM_TRACEBACK'):
+            raise
+        # An error from a loader worker arrives with that worker's traceback in its text.
+        sys.exit(f'hpm: error: {str(error).rpartition("UsageError: ")[2].strip()}')
+    except KeyboardInterrupt:
+        print('\nhpm: interrupted. --resume continues from the last checkpoint.', file=sys.stderr)
+        sys.exit(INTERRUPTED_STATUS)

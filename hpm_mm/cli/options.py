@@ -1,0 +1,55 @@
+"""The parser, and the options that several commands share."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from hpm_mm.compat.config_text import parse_option_value
+from hpm_mm.errors import did_you_mean
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, and guesses at a misspelt option."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(allow_abbrev=False, **kwargs)
+
+    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+        parsed, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            word = next((word for word in unknown if word.startswith('-')), unknown[0])
+            guess = did_you_mean(word.partition('=')[0], self._option_string_actions)
+            self.error(f'unknown argument {word}.{guess}')
+        return parsed, unknown
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f'hpm: error: {message} (see `{self.prog} --help`)\n')
+
+
+def image_size(text: str) -> int | tuple[int, int]:
+    if not (match := re.fullmatch(r'(\d+)(?:[xX](\d+))?', text)):
+        raise argparse.ArgumentTypeError(f'{text!r} is not a size such as 224 or 128x256')
+    return (int(match[1]), int(match[2])) if match[2] else int(match[1])
+
+
+def config_option(text: str) -> tuple[str, object]:
+    key, equals, value = text.partition('=')
+    if not (key and equals):
+        raise argparse.ArgumentTypeError(f'{text!r} is not of the form KEY=VALUE')
+    try:
+        return key, parse_option_value(key, value)
+    except AssertionError:
+        raise argparse.ArgumentTypeError(f'{text!r} has unbalanced brackets') from None
+
+
+def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action='extend',
+        default=[],
+        type=config_option,
+        metavar='KEY=VALUE',
+        help="override the config, as in model.head.norm_pix=True 'model.masking.hard_share=(0,1)'",
+    )

@@ -1,0 +1,18 @@
+"""Draw each image's difficulty, mask and reconstruction."""
+
+from argparse import ArgumentParser
+
+from hpm_mm import apis
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add('checkpoint', metavar='CHECKPOINT', help='a checkpoint file or a work dir')
+    add('images', nargs='+', metavar='IMAGES', help='image files or folders')
+    add('--out', required=True, metavar='DIR', help='where the panels go')
+    add('--seed', type=int, default=0, metavar='N', help="for the mask's random part (default: 0)")
+
+
+def run(checkpoint: str, images: list[str], out: str, seed: int) -> None:
+    panels = apis.visualize(checkpoint, images, out, seed)
+    print(f'Drew {panels[0]}' if len(panels) == 1 else f'Drew {len(panels)} panels in {out}')

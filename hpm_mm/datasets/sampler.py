@@ -1,0 +1,51 @@
+"""The order of an epoch, and each sample's augmentation, as functions of seed and position."""
+
+from collections.abc import Iterator, Sized
+
+import numpy as np
+from mmengine.dist import get_dist_info, sync_random_seed
+from mmpretrain.registry import DATA_SAMPLERS
+from torch.utils.data import Sampler
+
+
+class Draw(int):
+    """A dataset index that carries a seed. Any other dataset sees a plain int."""
+
+    seed: int
+
+    def __new__(cls, index: int, seed: int = 0) -> 'Draw':
+        draw = super().__new__(cls, index)
+        draw.seed = seed
+        return draw
+
+
+@DATA_SAMPLERS.register_module()
+class HPMSampler(Sampler[int]):
+    """Shuffles, and makes each epoch a whole number of optimiser steps.
+
+    The remainder is dropped, and a dataset smaller than one step is repeated to fill it. So a
+    step sees the same crops however it is split over ranks and accumulated batches.
+
+    Args:
+        step_size: Images per rank and optimiser step. `HPMTrainLoop` fills it in.
+    """
+
+    def __init__(self, dataset: Sized, step_size: int = 1, seed: int | None = None) -> None:
+        self.rank, self.world_size = get_dist_info()
+        self.seed = sync_random_seed() if seed is None else seed
+        self.epoch = 0
+        self.num_images = len(dataset)
+        self.num_samples = step_size * max(self.num_images // (step_size * self.world_size), 1)
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+    def __iter__(self) -> Iterator[int]:
+        rng = np.random.default_rng([self.seed, self.epoch])
+        order = np.resize(rng.permutation(self.num_images), self.num_samples * self.world_size)
+        seeds = rng.integers(2**63, size=len(order))
+        for position in range(self.rank, len(order), self.world_size):
+            yield Draw(int(order[position]), int(seeds[position]))

@@ -1,0 +1,136 @@
+"""mmengine's Runner, with CPU ranks, safe checkpoints and a resume that follows the config."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import master_only
+from mmengine.logging import MMLogger
+from mmengine.registry import RUNNERS
+from mmengine.runner import EpochBasedTrainLoop, Runner
+from torch import nn
+
+from hpm_mm.checkpoints import latest_checkpoint, load_weights, read_checkpoint
+from hpm_mm.checkpoints.native import Checkpoint
+from hpm_mm.compat import cpu_ranks
+from hpm_mm.engine.hooks import HPMEMAHook
+from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.saved_config import save_config
+from hpm_mm.engine.schedules import WarmupCosineLR
+from hpm_mm.errors import UsageError, config_mistakes
+
+
+def refuse_used_work_dir(work_dir: Path) -> None:
+    if checkpoint := latest_checkpoint(work_dir):
+        raise UsageError(
+            f'{work_dir} already holds a run ({checkpoint.name}). Continue it with --resume, or '
+            f'choose another --work-dir.'
+        )
+
+
+@RUNNERS.register_module()
+class HPMRunner(Runner):
+    """Takes one more config key: `console_log_level`, which leaves the log file's level alone."""
+
+    def __init__(self, model: Any, work_dir: str, *args: Any, **kwargs: Any) -> None:
+        if not kwargs.get('resume'):
+            refuse_used_work_dir(Path(work_dir))
+        with config_mistakes():
+            super().__init__(model, work_dir, *args, **kwargs)
+
+    # `train` builds these, later than the rest of the config.
+    build_train_loop = config_mistakes()(Runner.build_train_loop)
+    build_optim_wrapper = config_mistakes()(Runner.build_optim_wrapper)
+    build_param_scheduler = config_mistakes()(Runner.build_param_scheduler)
+
+    def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        if cpu_ranks.has_cpu_ranks(self):
+            cpu_ranks.setup_over_gloo(super().setup_env, env_cfg)
+        else:
+            super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if cpu_ranks.has_cpu_ranks(self):
+            find_unused = self.cfg.get('find_unused_parameters', False)
+            return cpu_ranks.wrap_without_devices(model, find_unused)
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        logger = super().build_logger(*args, **kwargs)
+        if self.rank == 0 and (level := self.cfg.get('console_log_level')):
+            for handler in logger.handlers:
+                if not isinstance(handler, logging.FileHandler):
+                    handler.setLevel(level)
+        return logger
+
+    @master_only
+    def dump_config(self) -> None:
+        source = Path(self.cfg.filename or 'hpm_config.py')
+        target = Path(self.work_dir, source.with_suffix('.py').name)
+        if target.resolve() != source.resolve():
+            save_config(self.cfg, target)
+
+    def train(self) -> nn.Module:
+        has_teacher = getattr(model_of(self), 'teacher', None) is not None
+        if has_teacher and not any(isinstance(hook, HPMEMAHook) for hook in self.hooks):
+            raise UsageError("The teacher would never learn: custom_hooks needs an 'HPMEMAHook'.")
+        return super().train()
+
+    @master_only
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        """A file gets its name only once it is whole."""
+        partial = f'{filename}.partial'
+        super().save_checkpoint(out_dir, partial, *args, **kwargs)
+        os.replace(Path(out_dir, partial), Path(out_dir, filename))
+
+    def load_or_resume(self) -> None:
+        if self._resume and self._load_from is None:
+            if (latest := latest_checkpoint(Path(self.work_dir))) is None:
+                self.logger.warning(f'Nothing to resume in {self.work_dir}: starting afresh.')
+                return
+            self._load_from = str(latest)
+        super().load_or_resume()
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> Checkpoint:
+        """Unlike mmengine's: never unpickles objects, and refuses weights that do not fit."""
+        checkpoint = read_checkpoint(filename)
+        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
+        load_weights(model_of(self), checkpoint['state_dict'])
+        if self._resume:
+            self._follow_config(checkpoint, filename)
+        self._has_loaded = True
+        self.logger.info(f'Loaded {filename}')
+        return checkpoint
+
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        self._resume = True
+        super().resume(filename, *args, **kwargs)
+        for scheduler in self.param_schedulers or []:
+            if isinstance(scheduler, WarmupCosineLR):
+                scheduler.seek(self.iter)
+
+    def _follow_config(self, checkpoint: Checkpoint, filename: str) -> None:
+        """Edit the saved training state, so that today's config wins where the two differ."""
+        if 'optimizer' not in checkpoint:
+            raise UsageError(
+                f'{filename} holds weights but no training state to resume. To start from them, '
+                f'use --cfg-options load_from=FILE.'
+            )
+        meta = checkpoint['meta']
+        meta.pop('config', None)  # mmengine would run this entry as Python
+
+        if isinstance(self.train_loop, EpochBasedTrainLoop):
+            if meta['epoch'] > self.max_epochs:
+                raise UsageError(
+                    f'{filename} is from epoch {meta["epoch"]}, past the {self.max_epochs} epochs '
+                    f'asked for. Ask for more, or start a new run.'
+                )
+            # With another batch or number of ranks, epochs have another length.
+            meta['iter'] = meta['epoch'] * len(self.train_dataloader)
+
+        self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
+        groups = self.optim_wrapper.optimizer.param_groups
+        for saved, current in zip(checkpoint['optimizer']['param_groups'], groups, strict=True):
+            # The rate is the scheduler's business.
+            saved.update({key: current[key] for key in current.keys() - {'params', 'lr'}})

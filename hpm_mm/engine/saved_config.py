@@ -1,0 +1,24 @@
+"""The config that a run leaves in its work dir."""
+
+import copy
+import itertools
+from pathlib import Path
+
+from mmengine.config import Config
+
+from hpm_mm.compat.config_text import config_text
+
+
+def save_config(cfg: Config, path: Path) -> None:
+    """Write the run's settings, but not how it was launched. A different older file is kept."""
+    cfg = copy.deepcopy(cfg)
+    cfg.pop('launcher', None)
+    if cfg.get('resume'):
+        cfg.resume, cfg.load_from = False, None
+    text = config_text(cfg).encode()
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and path.read_bytes() != text:
+        backups = (path.with_name(f'{path.name}.{number}.bak') for number in itertools.count(1))
+        path.rename(next(backup for backup in backups if not backup.exists()))
+    path.write_bytes(text)

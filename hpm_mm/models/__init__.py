@@ -1,0 +1,18 @@
+"""The method. Start with `hpm.py`."""
+
+from hpm_mm.models.backbone import HPMViT
+from hpm_mm.models.data_preprocessor import HPMDataPreprocessor
+from hpm_mm.models.head import HPMPretrainHead
+from hpm_mm.models.hpm import HPM
+from hpm_mm.models.masking import HardPatchMasking, Mask
+from hpm_mm.models.neck import HPMPretrainDecoder
+
+__all__ = [
+    'HPM',
+    'HPMDataPreprocessor',
+    'HPMPretrainDecoder',
+    'HPMPretrainHead',
+    'HPMViT',
+    'HardPatchMasking',
+    'Mask',
+]

@@ -1,0 +1,47 @@
+"""From the decoders' outputs to the two losses. B batch, M masked, D the target's width."""
+
+from mmengine.model import BaseModule
+from mmpretrain.registry import MODELS
+from torch import Tensor
+
+from hpm_mm.errors import UsageError, require_flag
+from hpm_mm.models.losses import PREDICTION_LOSSES, standardize
+
+
+@MODELS.register_module()
+class HPMPretrainHead(BaseModule):
+    """Reconstruction loss and prediction loss, always in float32.
+
+    Args:
+        pred_loss: 'relative', 'absolute', or None for no loss predictor.
+        norm_pix: Standardise each target patch by its own mean and variance.
+    """
+
+    def __init__(self, pred_loss: str | None = 'relative', norm_pix: bool = False) -> None:
+        super().__init__()
+        if pred_loss not in (*PREDICTION_LOSSES, None):
+            raise UsageError(
+                f"pred_loss must be 'relative', 'absolute' or None, not {pred_loss!r}."
+            )
+        require_flag('norm_pix', norm_pix)
+        self.pred_loss = pred_loss
+        self.norm_pix = norm_pix
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return dict(pred_loss=self.pred_loss, norm_pix=self.norm_pix)
+
+    def patch_errors(self, reconstruction: Tensor, target: Tensor) -> Tensor:
+        """Each patch's mean squared error: (B, M, D) twice -> (B, M)."""
+        target = standardize(target.float()) if self.norm_pix else target.float()
+        return (reconstruction.float() - target).square().mean(dim=-1)
+
+    def loss(
+        self, reconstruction: Tensor, scores: Tensor | None, target: Tensor
+    ) -> dict[str, Tensor]:
+        errors = self.patch_errors(reconstruction, target)
+        losses = {'loss_rec': errors.mean()}
+        if self.pred_loss is not None:
+            assert scores is not None
+            losses['loss_pred'] = PREDICTION_LOSSES[self.pred_loss](scores.float(), errors.detach())
+        return losses

@@ -1,0 +1,129 @@
+"""Hard Patches Mining: teacher -> mask -> student -> losses.
+
+B batch, N patches, V visible, M masked, D width. `images` are normalised floats.
+"""
+
+import math
+from typing import Any
+
+import torch
+from mmpretrain.models import BaseSelfSupervisor
+from mmpretrain.registry import MODELS
+from torch import Tensor
+
+from hpm_mm.errors import UsageError
+from hpm_mm.models.masking import Mask
+from hpm_mm.models.patches import take
+from hpm_mm.models.targets import PixelTarget
+from hpm_mm.models.teacher import Teacher
+
+PartConfig = dict[str, Any]
+
+PART_TYPES = {
+    'backbone': 'HPMViT',
+    'neck': 'HPMPretrainDecoder',
+    'head': 'HPMPretrainHead',
+    'masking': 'HardPatchMasking',
+    'data_preprocessor': 'HPMDataPreprocessor',
+}
+
+
+@MODELS.register_module()
+class HPM(BaseSelfSupervisor):
+    """A masked autoencoder that learns which patches are hard, and masks those.
+
+    With `head.pred_loss=None` and `masking.learned=False` it is plain MAE.
+    """
+
+    def __init__(
+        self,
+        backbone: PartConfig,
+        neck: PartConfig | None = None,
+        head: PartConfig | None = None,
+        masking: PartConfig | None = None,
+        target_generator: PartConfig | None = None,
+        data_preprocessor: PartConfig | None = None,
+        init_cfg: PartConfig | None = None,
+    ) -> None:
+        super().__init__(
+            backbone=_build('backbone', backbone),
+            head=_build('head', head),
+            target_generator=target_generator,
+            data_preprocessor=_build('data_preprocessor', data_preprocessor),
+            init_cfg=init_cfg,
+        )
+        self.masking = _build('masking', masking)
+        self.masking.num_masked(math.prod(self.backbone.grid))  # refuses an impossible mask now
+        if self.masking.learned and self.head.pred_loss is None:
+            raise UsageError(
+                'Learned masks need a prediction loss. Set model.head.pred_loss, or '
+                'model.masking.learned=False for plain MAE.'
+            )
+        if target_generator is None:
+            self.target_generator = PixelTarget(self.backbone.patch_size, self.backbone.in_channels)
+        self.neck = _build(
+            'neck',
+            neck,
+            in_dims=self.backbone.embed_dims,
+            out_dims=self.target_generator.out_dims,
+            grid=self.backbone.grid,
+            with_predictor=self.head.pred_loss is not None,
+        )
+        self.teacher = Teacher(self.backbone, self.neck) if self.masking.learned else None
+        self.progress = 0.0  # from 0 to 1 over a run; HPMEMAHook sets it
+
+    def loss(
+        self, images: Tensor, data_samples: object = None, mask: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """The losses of one step. A `mask` (B, N), True = masked, replaces the drawn one."""
+        target = self.target_generator(images)
+        if mask is None:
+            split = self.draw_mask(images, self.progress)
+        else:
+            split = Mask.from_boolean(mask.to(images.device), tuple(target.shape[:2]))
+        reconstruction, scores = self.decode(images, split)
+        return self.head.loss(reconstruction, scores, take(target, split.masked))
+
+    def draw_mask(self, images: Tensor, progress: float) -> Mask:
+        """The curriculum's mask. The teacher runs only once a hard patch is due."""
+        num_patches = math.prod(self.backbone.grid_of(images))
+        if num_hard := self.masking.num_hard(num_patches, progress):
+            scores = self.predict_difficulty(images).flatten(1)
+        else:
+            scores = images.new_zeros(len(images), num_patches, dtype=torch.float32)
+        return self.masking(scores, num_hard)
+
+    def decode(self, images: Tensor, mask: Mask) -> tuple[Tensor, Tensor | None]:
+        """The student's reconstruction (B, M, ·) and scores (B, M) of the masked patches."""
+        tokens = self.backbone(images, mask.visible)[-1]
+        return self.neck(tokens, self.backbone.grid_of(images), mask)
+
+    @torch.no_grad()
+    def predict_difficulty(self, images: Tensor) -> Tensor:
+        """Scores (B, rows, columns), higher = harder: the teacher's, or failing one the student's."""
+        if self.neck.predictor is None:
+            raise UsageError('This model is a plain MAE: it has no loss predictor.')
+        scorer = self.teacher or self
+        grid = self.backbone.grid_of(images)
+        return scorer.neck.score(scorer.backbone(images)[-1], grid).float().unflatten(1, grid)
+
+    @property
+    def settings(self) -> dict[str, PartConfig]:
+        """Plain arguments, without type names, that build this model again."""
+        return {part: getattr(self, part).settings for part in PART_TYPES}
+
+    def init_weights(self) -> None:
+        """Apply the `init_cfg`s. The teacher starts as the student that they give."""
+        if not self.is_init:
+            super().init_weights()
+            if self.teacher is not None:
+                self.teacher.follow(self, momentum=0)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        if self.teacher is not None:
+            self.teacher.complete(state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def _build(part: str, config: PartConfig | None, **derived: object) -> Any:
+    return MODELS.build({'type': PART_TYPES[part], **(config or {}), **derived})

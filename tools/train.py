@@ -1,0 +1,9 @@
+#!/usr/bin/env python
+"""Train a config: the same as `hpm train`."""
+
+import sys
+
+from hpm_mm.cli import main
+
+if __name__ == '__main__':
+    main(['train', *sys.argv[1:]])
