@@ -21,7 +21,10 @@ SMALL_DECODERS = {
 }
 DEMO_PHOTOS = Path(__file__).parents[1] / 'demo_photos'
 DEMO_IMG_SIZE = 64
-DEMO_EPOCHS = 150
+DEMO_EPOCHS = 600
+# Smaller than 'tiny', which would not get far in a minute.
+DEMO_ARCH = dict(embed_dims=96, num_layers=3, num_heads=3)
+DEMO_DECODERS = dict(embed_dims=64, num_layers=2, num_heads=2)
 
 # Where each of a request's fields lives in the config.
 CONFIG_KEYS = {
@@ -74,13 +77,16 @@ def new_config(request: Request) -> tuple[Config, Probe]:
         apply_options(cfg, request.cfg_options)
 
     on_gpu, is_demo = torch.cuda.is_available(), request.images is None
-    model = request.model or ('base' if on_gpu and not is_demo else 'tiny')
     if is_demo:
         cfg.train_dataloader.dataset.data_root = str(DEMO_PHOTOS)
         cfg.model.backbone.img_size = DEMO_IMG_SIZE
         cfg.train_cfg.max_epochs = DEMO_EPOCHS
-    cfg.model.backbone.arch = model
-    cfg.model.neck.update(SMALL_DECODERS.get(model, {}))
+    if is_demo and request.model is None:
+        cfg.model.backbone.arch = DEMO_ARCH
+        cfg.model.neck.update(DEMO_DECODERS)
+    else:
+        cfg.model.backbone.arch = request.model or ('base' if on_gpu else 'tiny')
+        cfg.model.neck.update(SMALL_DECODERS.get(cfg.model.backbone.arch, {}))
     cfg.default_hooks.progress = dict(type='ProgressBarHook')
     cfg.console_log_level = 'WARNING'
     cfg.auto_scale_lr.enable = False
@@ -113,7 +119,7 @@ def new_config(request: Request) -> tuple[Config, Probe]:
 
 
 def resumed_config(request: Request, path: Path) -> Config:
-    """The saved choices. The length and the number of GPUs may change, and the total batch stays."""
+    """The saved choices. The epochs and the GPUs may change, and the total batch stays."""
     cfg = load_config(path)
     batch, processes = total_batch(cfg), cfg.num_processes
     backbone = cfg.model.backbone

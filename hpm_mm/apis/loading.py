@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from hpm_mm.checkpoints import load_weights, native, read_checkpoint
-from hpm_mm.errors import UsageError, did_you_mean
+from hpm_mm.errors import UsageError, config_mistakes, did_you_mean
 from hpm_mm.models.hpm import HPM, PART_TYPES
 
 # A registry imports and calls whatever these name, so a file must never supply them.
@@ -29,7 +29,8 @@ def load_model(checkpoint: str | os.PathLike[str], **overrides: dict[str, Any]) 
         }
         for part in PART_TYPES
     }
-    model = HPM(**parts)
+    with config_mistakes():
+        model = HPM(**parts)
     load_weights(model, contents['state_dict'])
     model.is_init = True  # a runner must not reset the loaded teacher
     return model.eval()

@@ -98,9 +98,12 @@ def _default_work_dir(folder: str | None, resume: bool) -> Path:
         if not work_dir.exists():
             break
         config_path = work_dir / CONFIG_NAME
-        if resume and config_path.is_file() and latest_checkpoint(work_dir):
-            if load_config(config_path).train_dataloader.dataset.data_root == data_root:
-                last_run = work_dir
+        is_candidate = resume and config_path.is_file() and latest_checkpoint(work_dir)
+        if (
+            is_candidate
+            and load_config(config_path).train_dataloader.dataset.data_root == data_root
+        ):
+            last_run = work_dir
     return last_run or work_dir
 
 
@@ -124,8 +127,8 @@ def _describe(cfg: Config, probe: Probe) -> str:
     accumulation = f' (accumulated in {counts} parts)' if counts > 1 else ''
     return (
         f'Images      {probe.num_images:,} in {loader.dataset.data_root}\n'
-        f'Model       ViT {cfg.model.backbone.arch}, {backbone.img_size[0]}x{backbone.img_size[1]} '
-        f'pixels in patches of {backbone.patch_size}\n'
+        f'Model       ViT of width {backbone.embed_dims} with {backbone.num_layers} blocks, on '
+        f'{backbone.img_size[0]}x{backbone.img_size[1]} pixels in patches of {backbone.patch_size}\n'
         f'Recipe      {epochs} epochs ({steps:,} steps), batch {batch}{accumulation}, '
         f'rate {cfg.optim_wrapper.optimizer.lr:g}, '
         f'warm-up {cfg.param_scheduler.warmup_epochs:g} epochs\n'

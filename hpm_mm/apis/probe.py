@@ -1,6 +1,7 @@
 """A few trial steps before a run: they check its config, and measure its memory and speed."""
 
 import time
+import timeit
 
 import torch
 from mmengine.config import Config
@@ -18,7 +19,7 @@ CPU_ACTIVATION_BYTES = 3 * 2**30
 GPU_MEMORY_SHARE = 0.7
 BYTES_PER_PARAMETER = 20  # its gradient, Adam's two moments, DDP's bucket and 16-bit copies
 NUM_IMAGES_READ = 8
-TIMED_SECONDS = 1.0
+TIMED_SECONDS = 0.5
 
 
 class Probe:
@@ -58,24 +59,24 @@ class Probe:
         return max(step, loading / num_workers) if num_workers else step + loading
 
     def _step_seconds(self, batch_size: int) -> float:
-        """The time of one step. Where that is long, it is scaled up from a smaller batch."""
-        size = 1
-        self._timed_step(size)  # allocates the optimiser's state
-        while True:
-            size = min(4 * size, batch_size)
-            seconds = self._timed_step(size)
-            if seconds > TIMED_SECONDS:
-                return seconds * batch_size / size
-            if size == batch_size:
-                return self._timed_step(size)
+        """Timed on ever larger batches, and once those get slow, extrapolated along a line."""
+        size, seconds = 1, self._timed_step(1)
+        while size < batch_size:
+            larger = min(4 * size, batch_size)
+            per_image = max(self._timed_step(larger) - seconds, 0) / (larger - size)
+            reach = batch_size if seconds + per_image * larger > TIMED_SECONDS else larger
+            size, seconds = reach, seconds + per_image * (reach - size)
+        return seconds
 
     def _batch(self, size: int) -> dict[str, Tensor]:
         return dict(inputs=self.pixels[torch.arange(size) % len(self.pixels)])
 
     def _timed_step(self, size: int) -> float:
-        start = time.perf_counter()
-        self.model.train_step(self._batch(size), self.optim_wrapper)['loss'].item()
-        return time.perf_counter() - start
+        def step() -> None:
+            self.model.train_step(self._batch(size), self.optim_wrapper)['loss'].item()
+
+        # The first step of a size pays for its memory.
+        return min(timeit.repeat(step, number=1, repeat=2))
 
     def _kept_bytes(self, size: int) -> int:
         """What a forward pass keeps for the backward pass."""

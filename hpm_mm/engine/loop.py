@@ -1,4 +1,4 @@
-"""The training loop: mmengine's, with data that follows the model and seeds that follow the step."""
+"""mmengine's training loop, with data that follows the model and seeds that follow the step."""
 
 from typing import Any
 

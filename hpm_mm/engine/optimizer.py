@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from mmengine.logging import print_log
 from mmengine.optim import OptimWrapper
 from mmengine.utils import digit_version
 from mmpretrain.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
@@ -55,6 +54,5 @@ class HPMOptimWrapperConstructor:
 
         precision = resolve_precision(config.pop('precision', 'auto'), device)
         if 'type' not in config:
-            print_log(f'Training in {precision}.', logger='current')
             config.update(wrapper_config(precision))
         return OPTIM_WRAPPERS.build(dict(config, optimizer=OPTIMIZERS.build(optimizer_config)))

@@ -14,8 +14,10 @@ from torch import nn
 from hpm_mm.checkpoints import latest_checkpoint, load_weights, read_checkpoint
 from hpm_mm.checkpoints.native import Checkpoint
 from hpm_mm.compat import cpu_ranks
+from hpm_mm.compat.file_client_warning import silence_file_client_warning
 from hpm_mm.engine.hooks import HPMEMAHook
 from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.engine.saved_config import save_config
 from hpm_mm.engine.schedules import WarmupCosineLR
 from hpm_mm.errors import UsageError, config_mistakes
@@ -32,6 +34,9 @@ def refuse_used_work_dir(work_dir: Path) -> None:
 @RUNNERS.register_module()
 class HPMRunner(Runner):
     """Takes one more config key: `console_log_level`, which leaves the log file's level alone."""
+
+    _load_from: str | None
+    optim_wrapper: Any
 
     def __init__(self, model: Any, work_dir: str, *args: Any, **kwargs: Any) -> None:
         if not kwargs.get('resume'):
@@ -58,6 +63,7 @@ class HPMRunner(Runner):
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
+        silence_file_client_warning(logger)
         if self.rank == 0 and (level := self.cfg.get('console_log_level')):
             for handler in logger.handlers:
                 if not isinstance(handler, logging.FileHandler):
@@ -75,6 +81,9 @@ class HPMRunner(Runner):
         has_teacher = getattr(model_of(self), 'teacher', None) is not None
         if has_teacher and not any(isinstance(hook, HPMEMAHook) for hook in self.hooks):
             raise UsageError("The teacher would never learn: custom_hooks needs an 'HPMEMAHook'.")
+        if precision := self.cfg.get('optim_wrapper', {}).get('precision'):
+            device = next(self.model.parameters()).device
+            self.logger.info(f'Training in {resolve_precision(precision, device)} on {device}.')
         return super().train()
 
     @master_only

@@ -100,7 +100,7 @@ class HPM(BaseSelfSupervisor):
 
     @torch.no_grad()
     def predict_difficulty(self, images: Tensor) -> Tensor:
-        """Scores (B, rows, columns), higher = harder: the teacher's, or failing one the student's."""
+        """Scores (B, rows, columns), higher = harder: the teacher's, or else the student's."""
         if self.neck.predictor is None:
             raise UsageError('This model is a plain MAE: it has no loss predictor.')
         scorer = self.teacher or self

@@ -27,7 +27,7 @@ class Teacher(nn.Module):
         """teacher = momentum * teacher + (1 - momentum) * student."""
         sources = dict(student.named_parameters())
         names, averages = zip(*self.named_parameters(), strict=True)
-        targets = [sources[name] for name in names]
+        targets = tuple(sources[name] for name in names)
         if momentum == 0:
             torch._foreach_copy_(averages, targets)
         else:

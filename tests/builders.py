@@ -1,0 +1,77 @@
+"""Small models, configs and data for the tests."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmpretrain.registry import MODELS
+from PIL import Image
+
+from hpm_mm.apis import load_config
+
+ROOT = Path(__file__).parents[1]
+GOLDEN = ROOT / 'tests' / 'golden'
+AUTHORS_FILE = GOLDEN / 'official_tiny.pth'
+BASE_CONFIG = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
+
+TINY_ARCH = dict(embed_dims=32, num_layers=2, num_heads=2)
+TINY_NECK = dict(embed_dims=32, num_layers=1, num_heads=2)
+PLAIN_MAE = dict(head=dict(pred_loss=None), masking=dict(learned=False))
+
+
+def tiny_model(backbone=None, **parts):
+    """32x32 images in 16 patches."""
+    backbone = {'arch': TINY_ARCH, 'img_size': 32, 'patch_size': 8, **(backbone or {})}
+    return MODELS.build({'type': 'HPM', 'backbone': backbone, 'neck': TINY_NECK, **parts})
+
+
+def tiny_config(images, name=BASE_CONFIG):
+    cfg = load_config(name)
+    cfg.model.backbone.update(img_size=32, patch_size=8)
+    cfg.model.backbone.arch = TINY_ARCH
+    cfg.model.neck.update(TINY_NECK)
+    cfg.train_dataloader.update(batch_size=4, num_workers=0)
+    cfg.train_dataloader.dataset.data_root = str(images)
+    cfg.train_cfg.max_epochs = 4
+    cfg.param_scheduler.warmup_epochs = 1
+    cfg.auto_scale_lr.base_batch_size = 1
+    cfg.optim_wrapper.precision = 'float32'
+    cfg.default_hooks.checkpoint.update(max_time_share=1, max_keep_ckpts=-1)
+    return cfg
+
+
+def write_photos(folder, count):
+    """Smooth random pictures of several sizes, some in a subfolder."""
+    rng = np.random.default_rng(0)
+    (folder / 'more').mkdir(parents=True)
+    for index in range(count):
+        colors = Image.fromarray(rng.integers(256, size=(2, 2, 3), dtype=np.uint8))
+        name = f'{index}.png' if index % 2 else f'more/{index}.JPG'
+        colors.resize((40 + index, 48), Image.Resampling.BILINEAR).save(folder / name)
+    return folder
+
+
+def read_raw(path):
+    return torch.load(path, weights_only=True, map_location='cpu')
+
+
+def assert_identical(first, second):
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def run(*command, **env):
+    """Run a command with this interpreter's scripts first on PATH, and return its output."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), env.pop('PATH', os.environ['PATH'])])
+    result = subprocess.run(
+        list(map(str, command)),
+        env={**os.environ, 'PATH': path, 'OMP_NUM_THREADS': '1', **env},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=300,
+    )
+    assert result.returncode == 0, result.stdout
+    return result.stdout

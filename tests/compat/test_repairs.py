@@ -1,0 +1,46 @@
+"""The repairs for CPU ranks and for the accumulated rate are tested by whole runs, in
+tools/test_launchers.py and engine/test_training.py."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from mmengine.config import Config
+from mmpretrain.utils import dependency
+
+from hpm_mm.compat.config_text import config_text, parse_option_value
+from hpm_mm.compat.multimodal import disable_broken_multimodal
+from tests.builders import run
+
+PIECES = ['{', '{{', '}}', ' fileDirname ', '$HOME:x', '_base_.a', '\\', "'", '"', '\n', 'é']
+
+
+def test_import_is_quiet_beside_transformers_and_pycocotools():
+    pytest.importorskip('transformers')
+    pytest.importorskip('pycocotools')
+    code = 'import hpm_mm, mmpretrain.registry as r; print(r.MODELS.get("HPM").__name__)'
+    assert run(sys.executable, '-c', code) == 'HPM\n'
+
+
+@pytest.mark.parametrize('is_new', [False, True])
+def test_multimodal_models_go_only_with_a_new_transformers(monkeypatch, is_new):
+    monkeypatch.setattr(dependency, 'WITH_MULTIMODAL', True)
+    monkeypatch.setattr(dependency, 'satisfy_requirement', lambda _: is_new)
+    disable_broken_multimodal()
+    assert dependency.WITH_MULTIMODAL is not is_new
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(PIECES), max_size=6).map(''.join))
+def test_any_path_survives_a_saved_config(text):
+    paths = [text, '{{ fileDirname }}', '{{$HOME:x}}', '{{_base_.a}}']
+    Path('saved.py').write_bytes(config_text(Config(dict(paths=paths))).encode())
+    assert Config.fromfile('saved.py').paths == paths
+
+
+def test_a_path_option_stays_whole():
+    assert parse_option_value('a.data_root', 'my photos, 2024 (1)') == 'my photos, 2024 (1)'
+    assert parse_option_value('work_dir', '2024') == '2024'
+    assert parse_option_value('a.hard_share', '(0, 0.5)') == (0, 0.5)
