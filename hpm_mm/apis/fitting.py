@@ -4,7 +4,7 @@ import math
 import os
 
 MIN_GRID_SIDE = 8
-MIN_BATCH, MAX_CPU_BATCH, MAX_BATCH_PER_GPU = 16, 64, 256
+MIN_BATCH, MAX_CPU_BATCH, MAX_BATCH_PER_GPU = 8, 64, 256
 WANTED_STEPS = 10_000
 PAPER_RATE_PER_IMAGE = 1.5e-4 / 256
 SMALL_BATCH_RATE_TIMES_WIDTH = 1e-3 * 192
@@ -26,7 +26,7 @@ def choose_batch(num_samples: int, num_processes: int, on_gpu: bool) -> int:
 
 def choose_rate(batch: int, width: int) -> float:
     """The paper's rate, but no lower than a short run with a small batch needs to learn at all."""
-    floor = SMALL_BATCH_RATE_TIMES_WIDTH / max(width, 192) * min(math.sqrt(batch / 32), 1)
+    floor = SMALL_BATCH_RATE_TIMES_WIDTH / max(width, 96) * min(math.sqrt(batch / 16), 1)
     return float(f'{max(PAPER_RATE_PER_IMAGE * batch, floor):.2g}')
 
 

@@ -20,8 +20,14 @@ SMALL_DECODERS = {
     'small': dict(embed_dims=256, num_layers=4, num_heads=8),
 }
 DEMO_PHOTOS = Path(__file__).parents[1] / 'demo_photos'
-DEMO_IMG_SIZE = 64
-DEMO_EPOCHS = 600
+DEMO_OPTIONS = {
+    'model.backbone.img_size': 64,
+    'train_cfg.max_epochs': 900,
+    'train_dataloader.dataset.data_root': str(DEMO_PHOTOS),
+    # With so little augmentation, a minute is enough to see the photos come back.
+    'train_dataloader.dataset.crop_area': (0.8, 1.0),
+    'train_dataloader.dataset.flip_prob': 0.0,
+}
 # Smaller than 'tiny', which would not get far in a minute.
 DEMO_ARCH = dict(embed_dims=96, num_layers=3, num_heads=3)
 DEMO_DECODERS = dict(embed_dims=64, num_layers=2, num_heads=2)
@@ -78,9 +84,7 @@ def new_config(request: Request) -> tuple[Config, Probe]:
 
     on_gpu, is_demo = torch.cuda.is_available(), request.images is None
     if is_demo:
-        cfg.train_dataloader.dataset.data_root = str(DEMO_PHOTOS)
-        cfg.model.backbone.img_size = DEMO_IMG_SIZE
-        cfg.train_cfg.max_epochs = DEMO_EPOCHS
+        cfg.merge_from_dict(DEMO_OPTIONS)
     if is_demo and request.model is None:
         cfg.model.backbone.arch = DEMO_ARCH
         cfg.model.neck.update(DEMO_DECODERS)

@@ -32,7 +32,7 @@ def error_of(capsys, *arguments):
 def test_the_demo_learns_and_says_what_it_does(capsys):
     hpm('pretrain', '--epochs', 60)
     output = capsys.readouterr().out
-    assert re.search(r'60 epochs \(60 steps\), batch 16, rate [\d.]+, warm-up', output)
+    assert re.search(r'60 epochs \(60 steps\), batch 8, rate [\d.]+, warm-up', output)
     assert re.search(r'Time +about \d+', output)
     assert '100%' in output
     assert 'mmengine' not in output
