@@ -59,6 +59,12 @@ class Request:
     cfg_options: Mapping[str, Any]
 
     def __post_init__(self) -> None:
+        if self.gpus == 0:
+            if torch.cuda.is_available():
+                raise UsageError(
+                    'To train on the CPU, hide the GPUs: CUDA_VISIBLE_DEVICES= hpm ...'
+                )
+            self.gpus = 1
         for name in ('patch_size', 'epochs', 'batch_size', 'gpus'):
             if getattr(self, name) is not None:
                 require_count(_flag(name), getattr(self, name))

@@ -1,5 +1,6 @@
 """`hpm pretrain`: from a folder of images to a trained model."""
 
+import gc
 import itertools
 import os
 import shlex
@@ -65,6 +66,7 @@ def pretrain(
             print(f'Nothing to resume in {work_dir}: starting afresh.')
         print(_describe(cfg, probe), flush=True)
         del probe
+        gc.collect()
         torch.cuda.empty_cache()
     elif config_path.is_file():
         cfg = resumed_config(request, config_path)

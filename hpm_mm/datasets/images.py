@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch import Tensor
 
@@ -101,5 +102,6 @@ def _central_box(width: int, height: int, ratio: float) -> Box:
 
 
 def _resize(image: Image.Image, box: Box, size: Size) -> Tensor:
-    resized = image.crop(box).resize((size[1], size[0]), Image.Resampling.BICUBIC)
-    return torch.from_numpy(np.array(resized)).permute(2, 0, 1)
+    # On channels-last uint8, torch has a vectorised form of Pillow's bicubic filter.
+    pixels = torch.from_numpy(np.array(image.crop(box)))[None].permute(0, 3, 1, 2)
+    return F.interpolate(pixels, size, mode='bicubic', antialias=True)[0]

@@ -15,6 +15,7 @@ from hpm_mm.checkpoints import latest_checkpoint, load_weights, read_checkpoint
 from hpm_mm.checkpoints.native import Checkpoint
 from hpm_mm.compat import cpu_ranks
 from hpm_mm.compat.file_client_warning import silence_file_client_warning
+from hpm_mm.compat.missing_compiler_noise import quiet_version_checks
 from hpm_mm.engine.hooks import HPMEMAHook
 from hpm_mm.engine.loop import model_of
 from hpm_mm.engine.precision import resolve_precision
@@ -69,6 +70,10 @@ class HPMRunner(Runner):
                 if not isinstance(handler, logging.FileHandler):
                     handler.setLevel(level)
         return logger
+
+    def _log_env(self, env_cfg: dict[str, Any]) -> None:
+        with quiet_version_checks():
+            super()._log_env(env_cfg)
 
     @master_only
     def dump_config(self) -> None:

@@ -13,7 +13,8 @@ MIN_TILE_WIDTH = 224
 GAP = 6
 CAPTION_HEIGHT = 40
 HARD_COLOR = (230, 60, 40)
-RANDOM_COLOR = (128, 128, 128)
+RANDOM_COLOR = (90, 150, 220)
+BLANK_COLOR = (200, 200, 200)
 HEAT_OPACITY = 0.65
 FONT_PATH = Path(matplotlib.get_data_path(), 'fonts', 'ttf', 'DejaVuSans.ttf')
 
@@ -55,7 +56,7 @@ def draw_panel(samples: Sequence[Sample]) -> Image.Image:
 def captions(sample: Sample) -> list[tuple[str, str]]:
     """Each column's title and note."""
     difficulty = 'no loss predictor' if sample.difficulty is None else 'bright: hard, dark: easy'
-    mask = f'red: {sample.pick}, grey: random' if sample.hard.any() else 'grey: random'
+    mask = f'red: {sample.pick}, blue: random' if sample.hard.any() else 'blue: random'
     filled = 'uses true patch mean and variance' if sample.true_statistics else 'of masked patches'
     return [('Input', ''), ('Difficulty', difficulty), ('Mask', mask), ('Reconstruction', filled)]
 
@@ -67,7 +68,7 @@ def _tiles(sample: Sample) -> list[np.ndarray]:
     def per_pixel(grid: Tensor) -> np.ndarray:
         return grid.numpy().repeat(patch_size, axis=0).repeat(patch_size, axis=1)
 
-    heat = np.full_like(image, RANDOM_COLOR)
+    heat = np.full_like(image, BLANK_COLOR)
     if sample.difficulty is not None:
         # Only the order of scores has meaning, so each image gets the whole colour range.
         scores = per_pixel(sample.difficulty - sample.difficulty.min())

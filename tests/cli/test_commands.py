@@ -75,10 +75,8 @@ def test_resume_keeps_the_first_choices(photos, capsys):
     assert read_raw('run/epoch_3.pth')['meta']['iter'] == 6
 
 
-def test_resume_on_two_processes_keeps_the_total_batch(photos, monkeypatch):
+def test_resume_on_two_processes_keeps_the_total_batch(photos):
     hpm('pretrain', photos, *QUICK, '--epochs', 1, '--work-dir', 'run')
-    monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '')
-    monkeypatch.setattr('torch.cuda.device_count', lambda: 0)
     hpm('pretrain', photos, *QUICK, '--epochs', 2, '--work-dir', 'run', '--resume', '--gpus', 2)
     assert load_config(SAVED).train_dataloader.batch_size == 4
     assert read_raw('run/epoch_2.pth')['meta']['iter'] == 4

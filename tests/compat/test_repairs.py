@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from mmengine.config import Config
 from mmpretrain.utils import dependency
 
+import hpm_mm
 from hpm_mm.compat.config_text import config_text, parse_option_value
 from hpm_mm.compat.multimodal import disable_broken_multimodal
 from tests.builders import run
@@ -22,6 +23,15 @@ def test_import_is_quiet_beside_transformers_and_pycocotools():
     pytest.importorskip('pycocotools')
     code = 'import hpm_mm, mmpretrain.registry as r; print(r.MODELS.get("HPM").__name__)'
     assert run(sys.executable, '-c', code) == 'HPM\n'
+
+
+def test_a_run_without_a_compiler_prints_no_upstream_noise(config_file, monkeypatch, capfd):
+    monkeypatch.setenv('PATH', '')
+    hpm_mm.train(config_file, work_dir='run', cfg_options={'train_cfg.max_epochs': 1})
+    output = ''.join(capfd.readouterr())
+    assert 'Saving checkpoint' in output
+    assert 'not found' not in output
+    assert 'will be deprecated' not in output
 
 
 @pytest.mark.parametrize('is_new', [False, True])

@@ -50,6 +50,16 @@ def test_a_large_jpeg_decoded_small_gives_the_same_crop():
     assert np.abs(ours.astype(int) - np.asarray(full)).mean() < 2
 
 
+@pytest.mark.parametrize('size', [(24, 36), (96, 144)])
+def test_resizing_is_pillows_antialiased_bicubic(size):
+    noise = Image.fromarray(
+        np.random.default_rng(0).integers(256, size=(60, 90, 3), dtype=np.uint8)
+    )
+    noise.save('noise.png')
+    ours = read_central_crop('noise.png', size).permute(1, 2, 0).numpy()
+    np.testing.assert_allclose(ours, noise.resize(size[::-1], Image.Resampling.BICUBIC), atol=2)
+
+
 def test_exif_rotation_is_applied():
     upright = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
     exif = Image.Exif()

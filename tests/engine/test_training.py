@@ -174,7 +174,7 @@ def test_a_run_without_the_ema_hook_is_refused(config_file):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a CUDA device')
+@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU and HPM_TEST_GPU=1')
 @pytest.mark.parametrize('precision', ['auto', 'float16'])
 def test_mixed_precision_on_a_gpu_ends_near_float32(config_file, finished_run, precision):
     hpm_mm.train(config_file, work_dir='run', cfg_options={'optim_wrapper.precision': precision})

@@ -1,4 +1,4 @@
-"""Real runs of two processes. Without GPUs they talk over gloo."""
+"""Real runs of two processes, over gloo."""
 
 import socket
 from pathlib import Path
@@ -25,7 +25,7 @@ def env():
     with socket.socket() as listener:
         listener.bind(('127.0.0.1', 0))
         port = str(listener.getsockname()[1])
-    return dict(PORT=port, MASTER_PORT=port, MASTER_ADDR='127.0.0.1', CUDA_VISIBLE_DEVICES='')
+    return dict(PORT=port, MASTER_PORT=port, MASTER_ADDR='127.0.0.1')
 
 
 @pytest.fixture

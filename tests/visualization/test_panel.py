@@ -57,4 +57,4 @@ def test_plain_mae_shows_no_difficulty():
     assert not sample.hard.any()
     assert panel.captions(sample)[1] == ('Difficulty', 'no loss predictor')
     tile = np.asarray(draw_panel([sample]))[panel.CAPTION_HEIGHT + 5, 300]
-    assert tuple(tile) == panel.RANDOM_COLOR
+    assert tuple(tile) == panel.BLANK_COLOR

@@ -1,7 +1,7 @@
 """A progress bar with the losses."""
 
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from statistics import fmean
 from typing import Any
 
@@ -12,15 +12,17 @@ from mmpretrain.registry import HOOKS
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 NUM_LINES = 10
-MAX_SECONDS_BETWEEN_LINES = 600
+LOG_LINE_SECONDS = 60
+MAX_LOSS_WINDOW = 200
+SPEED_WINDOW_SECONDS = 600
 REDRAW_SECONDS = 0.2
 
 
 @HOOKS.register_module()
 class ProgressBarHook(Hook):
-    """A live bar on a terminal. Anywhere, it leaves a line behind at each tenth of the run.
+    """Leaves a line at each tenth of the run; between them a live bar, or in a file more lines.
 
-    The losses shown are the means since the last such line.
+    The losses shown are recent means.
     """
 
     @master_only
@@ -33,12 +35,12 @@ class ProgressBarHook(Hook):
             TextColumn('{task.fields[losses]}'),
             auto_refresh=False,  # no thread, since the loader is about to fork
             transient=True,
-            speed_estimate_period=MAX_SECONDS_BETWEEN_LINES,
+            speed_estimate_period=SPEED_WINDOW_SECONDS,
         )
         self.task = self.progress.add_task(
             '', total=runner.max_iters, completed=runner.iter, losses=''
         )
-        self.losses: dict[str, list[float]] = defaultdict(list)
+        self.losses: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MAX_LOSS_WINDOW))
         self.line_time = self.redraw_time = time.monotonic()
         if self.progress.console.is_interactive:
             self.progress.start()
@@ -54,7 +56,7 @@ class ProgressBarHook(Hook):
         done, now = runner.iter + 1, time.monotonic()
         line_due = (
             NUM_LINES * done // runner.max_iters > NUM_LINES * runner.iter // runner.max_iters
-            or now - self.line_time > MAX_SECONDS_BETWEEN_LINES
+            or (not self.progress.live.is_started and now - self.line_time > LOG_LINE_SECONDS)
         )
         if not line_due and now - self.redraw_time < REDRAW_SECONDS:
             return
