@@ -116,6 +116,7 @@ def _numbered(path: Path) -> Iterator[Path]:
 
 def _describe(cfg: Config, probe: Probe) -> str:
     backbone, loader = probe.model.backbone, cfg.train_dataloader
+    height, width = backbone.img_size
     batch, epochs = total_batch(cfg), cfg.train_cfg.max_epochs
     steps = epochs * max(probe.num_images // batch, 1)
     counts = cfg.optim_wrapper.accumulative_counts
@@ -130,7 +131,7 @@ def _describe(cfg: Config, probe: Probe) -> str:
     return (
         f'Images      {probe.num_images:,} in {loader.dataset.data_root}\n'
         f'Model       ViT of width {backbone.embed_dims} with {backbone.num_layers} blocks, on '
-        f'{backbone.img_size[0]}x{backbone.img_size[1]} pixels in patches of {backbone.patch_size}\n'
+        f'{height}x{width} pixels in patches of {backbone.patch_size}\n'
         f'Recipe      {epochs} epochs ({steps:,} steps), batch {batch}{accumulation}, '
         f'rate {cfg.optim_wrapper.optimizer.lr:g}, '
         f'warm-up {cfg.param_scheduler.warmup_epochs:g} epochs\n'

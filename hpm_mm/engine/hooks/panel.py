@@ -19,13 +19,15 @@ PANEL_NAME = 'hard_patches.png'
 
 @HOOKS.register_module()
 class PanelHook(Hook):
-    """Draws the panel for a few training crops when the run ends."""
+    """Draws the panel for a few training crops when the run ends, unless `num_images` is 0."""
 
     def __init__(self, num_images: int = 6) -> None:
         self.num_images = num_images
 
     @master_only
     def after_train(self, runner: Runner) -> None:
+        if not self.num_images:
+            return
         model, dataset = model_of(runner).eval(), runner.train_dataloader.dataset
         indices = np.unique(np.linspace(0, len(dataset) - 1, self.num_images, dtype=int)).tolist()
         pixels = torch.stack([dataset[Draw(index, seed=index)]['inputs'] for index in indices])
