@@ -9,7 +9,8 @@ import torch
 from mmengine.config import Config
 
 from hpm_mm.apis import fitting
-from hpm_mm.apis.configs import apply_options, load_config
+from hpm_mm.apis.configs import load_config
+from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.probe import Probe
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models.backbone import ARCHS, as_sides
@@ -42,6 +43,7 @@ CONFIG_KEYS = {
     'seed': 'randomness.seed',
     'gpus': 'num_processes',
 }
+BATCH_KEYS = ('train_dataloader.batch_size', 'optim_wrapper.accumulative_counts')
 
 
 @dataclass
@@ -72,8 +74,6 @@ class Request:
             raise UsageError(f'--model must be one of {", ".join(ARCHS)}, not {self.model!r}.')
         if self.seed is not None and not 0 <= self.seed < 2**32:
             raise UsageError(f'--seed must be from 0 to {2**32 - 1}, not {self.seed}.')
-        if 0 < (found := torch.cuda.device_count()) < (self.gpus or 1):
-            raise UsageError(f'--gpus is {self.gpus}, but this machine has {found}.')
 
     def as_options(self) -> dict[str, Any]:
         given = {key: getattr(self, name) for name, key in CONFIG_KEYS.items()}
@@ -108,12 +108,9 @@ def new_config(request: Request) -> tuple[Config, Probe]:
 
     epochs, processes = cfg.train_cfg.max_epochs, cfg.num_processes
     require_count('The number of epochs', epochs)
+    _require_gpus(processes)
     probe = Probe(cfg)
-    batch = request.batch_size or fitting.choose_batch(probe.num_images * epochs, processes, on_gpu)
-    if 'train_dataloader.batch_size' not in request.cfg_options:
-        choose(_batch_options(batch, processes, probe.largest_batch()))
-    require_count('batch_size', cfg.train_dataloader.batch_size)
-    require_count('accumulative_counts', cfg.optim_wrapper.accumulative_counts)
+    _fit_batch(cfg, request, probe)
     batch = total_batch(cfg)
     choose(
         {
@@ -126,6 +123,27 @@ def new_config(request: Request) -> tuple[Config, Probe]:
         }
     )
     return cfg, probe
+
+
+def _fit_batch(cfg: Config, request: Request, probe: Probe) -> None:
+    """Choose those of batch size and accumulation that `cfg_options` leave open."""
+    size, counts = (request.cfg_options.get(key) for key in BATCH_KEYS)
+    for key, value in zip(BATCH_KEYS, (size, counts), strict=True):
+        require_count(key, 1 if value is None else value)
+    if size and not request.batch_size:
+        return
+    processes, num_samples = cfg.num_processes, probe.num_images * cfg.train_cfg.max_epochs
+    batch = request.batch_size or fitting.choose_batch(
+        num_samples, processes, on_gpu=torch.cuda.is_available()
+    )
+    largest = size or (batch // processes // counts if counts else probe.largest_batch())
+    cfg.merge_from_dict(_batch_options(batch, processes, largest))
+    apply_options(cfg, request.cfg_options)
+    if request.batch_size not in (None, total_batch(cfg)):
+        raise UsageError(
+            f'--batch-size {batch} is the total of a step, but with {" and ".join(BATCH_KEYS)} '
+            f'as in --cfg-options that would be {total_batch(cfg)}.'
+        )
 
 
 def resumed_config(request: Request, path: Path) -> Config:
@@ -151,6 +169,7 @@ def resumed_config(request: Request, path: Path) -> Config:
         largest = cfg.train_dataloader.batch_size
         cfg.merge_from_dict(_batch_options(batch, cfg.num_processes, largest))
     apply_options(cfg, request.cfg_options)
+    _require_gpus(cfg.num_processes)
     return cfg
 
 
@@ -162,8 +181,12 @@ def total_batch(cfg: Config) -> int:
 def _batch_options(batch: int, processes: int, largest: int) -> dict[str, int]:
     if batch % processes:
         raise UsageError(f'A total batch of {batch} does not divide among {processes} GPUs.')
-    size, counts = fitting.split_batch(batch // processes, largest)
-    return {'train_dataloader.batch_size': size, 'optim_wrapper.accumulative_counts': counts}
+    return dict(zip(BATCH_KEYS, fitting.split_batch(batch // processes, largest), strict=True))
+
+
+def _require_gpus(wanted: int) -> None:
+    if 0 < (found := torch.cuda.device_count()) < wanted:
+        raise UsageError(f'The run needs {wanted} GPUs, but there are {found}. Use --gpus {found}.')
 
 
 def _flag(name: str) -> str:

@@ -1,10 +1,11 @@
 """`hpm pretrain`: from a folder of images to a trained model."""
 
 import gc
+import glob
 import itertools
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,11 @@ from hpm_mm.apis.folder_config import (
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.training import WORK_DIRS, train, train_in_processes
 from hpm_mm.checkpoints import latest_checkpoint
-from hpm_mm.engine.hooks.panel import PANEL_NAME
+from hpm_mm.datasets.listing import PANEL_NAME
 from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.engine.runner import refuse_used_work_dir
 from hpm_mm.engine.saved_config import save_config
-from hpm_mm.errors import UsageError
+from hpm_mm.errors import UsageError, require_flag
 
 CONFIG_NAME = 'hpm_pretrain.py'
 
@@ -49,12 +50,20 @@ def pretrain(
 
     The arguments are the command's options; `batch_size` is the total over all GPUs.
     """
+    require_flag('resume', resume)
     if images == '':
         raise UsageError('IMAGES is empty. Give a folder of images, or nothing for the demo.')
     folder = None if images is None else os.path.realpath(os.path.expanduser(images))
     options = dict(cfg_options or {})
     work_dir = work_dir or options.pop('work_dir', None)
     request = Request(folder, model, img_size, patch_size, epochs, batch_size, gpus, seed, options)
+    if (
+        resume
+        and work_dir
+        and folder is None
+        and not latest_checkpoint(Path(work_dir).expanduser())
+    ):
+        raise UsageError(f'There is no checkpoint to resume in {work_dir}.')
     work_dir = Path(work_dir).expanduser() if work_dir else _default_work_dir(folder, resume)
     config_path = work_dir / CONFIG_NAME
 
@@ -78,11 +87,17 @@ def pretrain(
         )
 
     cfg.work_dir = os.path.abspath(work_dir)
-    save_config(cfg, config_path)
-    if cfg.num_processes == 1:
-        train(config_path, resume=checkpoint is not None)
-    else:
-        train_in_processes(config_path, cfg.num_processes, resume=checkpoint is not None)
+    previous_config = save_config(cfg, config_path)
+    try:
+        if cfg.num_processes == 1:
+            train(config_path, resume=checkpoint is not None)
+        else:
+            train_in_processes(config_path, cfg.num_processes, resume=checkpoint is not None)
+    except Exception:
+        # Changes that never trained must not stand in the way of the next resume.
+        if previous_config and latest_checkpoint(work_dir) == checkpoint:
+            previous_config.replace(config_path)
+        raise
     print(
         f'Checkpoint  {latest_checkpoint(work_dir)}\n'
         f'Config      {config_path}\n'
@@ -95,23 +110,17 @@ def pretrain(
 def _default_work_dir(folder: str | None, resume: bool) -> Path:
     """A new folder under `work_dirs`, or to resume, that of the last run on the same images."""
     name = 'demo' if folder is None else Path(folder).name or 'images'
-    data_root, last_run = folder or str(DEMO_PHOTOS), None
-    for work_dir in _numbered(WORK_DIRS / name):
-        if not work_dir.exists():
-            break
-        config_path = work_dir / CONFIG_NAME
-        is_candidate = resume and config_path.is_file() and latest_checkpoint(work_dir)
-        if (
-            is_candidate
-            and load_config(config_path).train_dataloader.dataset.data_root == data_root
-        ):
-            last_run = work_dir
-    return last_run or work_dir
-
-
-def _numbered(path: Path) -> Iterator[Path]:
-    yield path
-    yield from (path.with_name(f'{path.name}-{number}') for number in itertools.count(2))
+    if resume:
+        runs = [
+            (checkpoint.stat().st_mtime, path.parent)
+            for path in WORK_DIRS.glob(f'{glob.escape(name)}*/{CONFIG_NAME}')
+            if (checkpoint := latest_checkpoint(path.parent))
+            and load_config(path).train_dataloader.dataset.data_root == (folder or str(DEMO_PHOTOS))
+        ]
+        if runs:
+            return max(runs)[1]
+    names = itertools.chain([name], (f'{name}-{number}' for number in itertools.count(2)))
+    return next(WORK_DIRS / name for name in names if not (WORK_DIRS / name).exists())
 
 
 def _describe(cfg: Config, probe: Probe) -> str:

@@ -12,10 +12,13 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 from torch import distributed
 
-from hpm_mm.apis.configs import apply_options, load_config
+from hpm_mm.apis.configs import load_config
+from hpm_mm.apis.overrides import apply_options
 from hpm_mm.errors import UsageError
 
 WORK_DIRS = Path('work_dirs')
+# When a rank fails, torchrun's own traceback would only bury that rank's message.
+TORCHRUN = 'import sys, torch.distributed.run as run; sys.tracebacklimit = 0; run.main()'
 
 
 def train(
@@ -36,7 +39,7 @@ def train(
     cfg.launcher = launcher
     cfg.work_dir = os.path.expanduser(work_dir or cfg.get('work_dir') or _default_work_dir(cfg))
     if resume:
-        cfg.resume, cfg.load_from = True, None if resume is True else resume
+        cfg.resume, cfg.load_from = True, None if resume is True else str(resume)
     cfg.setdefault('runner_type', 'HPMRunner')
 
     runner = RUNNERS.build(cfg)
@@ -49,7 +52,7 @@ def train(
 
 def train_in_processes(config: Path, num_processes: int, resume: bool) -> None:
     """Train on this machine under torchrun, with one process for each GPU."""
-    torchrun = [sys.executable, '-m', 'torch.distributed.run', f'--nproc-per-node={num_processes}']
+    torchrun = [sys.executable, '-c', TORCHRUN, f'--nproc-per-node={num_processes}']
     any_free_port = ['--rdzv-backend=c10d', '--rdzv-endpoint=127.0.0.1:0', '--local-addr=127.0.0.1']
     command = ['-m', 'hpm_mm', 'train', os.path.abspath(config), '--launcher=pytorch']
     if subprocess.call([*torchrun, *any_free_port, *command, *(['--resume'] if resume else [])]):

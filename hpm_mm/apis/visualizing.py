@@ -11,11 +11,10 @@ from mmengine.device import get_device
 from hpm_mm.apis.loading import load_model
 from hpm_mm.datasets import list_images, read_central_crop
 from hpm_mm.datasets.images import UnreadableImageError
+from hpm_mm.datasets.listing import PANEL_SUFFIX, is_panel
 from hpm_mm.errors import UsageError
 from hpm_mm.models.inspection import inspect_images
 from hpm_mm.visualization import draw_panel
-
-PANEL_SUFFIX = '.hpm.png'
 
 StrPath = str | os.PathLike[str]
 
@@ -53,9 +52,9 @@ def _expand(images: Iterable[StrPath]) -> list[Path]:
     for path in (Path(image).expanduser() for image in images):
         paths += [path] if path.is_file() else map(Path, list_images(path))
     # Earlier panels are no input, so none of the inputs can be overwritten.
-    sources = [path for path in dict.fromkeys(paths) if not path.name.endswith(PANEL_SUFFIX)]
+    sources = [path for path in dict.fromkeys(paths) if not is_panel(path.name)]
     if not sources:
-        raise UsageError(f'There is no image to draw: *{PANEL_SUFFIX} files are panels already.')
+        raise UsageError('There is no image to draw: these files are panels already.')
     return sources
 
 

@@ -15,23 +15,25 @@ from hpm_mm.errors import UsageError
 
 def read_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
     """Read a file, or a work dir's latest checkpoint, without unpickling any object."""
-    path = _locate(source)
-    try:
-        checkpoint = torch.load(path, map_location='cpu', weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise UsageError(
-            f'{path} is not a checkpoint of tensors and plain values. Files that hold other '
-            f'Python objects could run code, and are never opened.'
-        ) from error
-    except Exception as error:  # torch's readers fail in many ways on a broken file
-        raise UsageError(f'{path} is damaged, or is not a checkpoint ({error!r}).') from error
+    checkpoint = _read(source)
+    if not native.is_native(checkpoint):
+        raise UsageError(f"{source} is neither an hpm_mm checkpoint nor one of the HPM authors'.")
+    return checkpoint
 
-    if isinstance(checkpoint, dict):
-        if native.is_native(checkpoint):
-            return checkpoint
-        if authors.is_authors(checkpoint):
-            return authors.convert(checkpoint)
-    raise UsageError(f"{path} is neither an hpm_mm checkpoint nor one of the HPM authors' code.")
+
+def load_pretrained(module: nn.Module, init_cfg: dict[str, str], part: str = '') -> None:
+    """mmengine's `Pretrained`, but safe, and an error unless every tensor arrives.
+
+    Args:
+        part: The prefix to use if `init_cfg` gives none and the file has it.
+    """
+    if not isinstance(init_cfg, dict) or init_cfg.get('type') != 'Pretrained':
+        raise UsageError(f"init_cfg must be dict(type='Pretrained', ...), not {init_cfg!r}.")
+    checkpoint = _read(init_cfg.get('checkpoint') or '')
+    weights = checkpoint.get('state_dict', checkpoint)
+    prefix = (init_cfg.get('prefix') or part).removesuffix('.') + '.'
+    under_prefix = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+    load_weights(module, under_prefix if under_prefix or init_cfg.get('prefix') else weights)
 
 
 def load_weights(model: nn.Module, weights: dict[str, Tensor]) -> None:
@@ -55,6 +57,22 @@ def _refuse(problem: str, keys: list[str]) -> None:
             f'The checkpoint does not fit the model: {len(keys)} tensors {problem}: '
             f'{", ".join(keys[:3])}{", ..." if len(keys) > 3 else "."}'
         )
+
+
+def _read(source: str | os.PathLike[str]) -> Checkpoint:
+    path = _locate(source)
+    try:
+        checkpoint = torch.load(path, map_location='cpu', weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise UsageError(
+            f'{path} is not a checkpoint of tensors and plain values. Files that hold other '
+            f'Python objects could run code, and are never opened.'
+        ) from error
+    except Exception as error:  # torch's readers fail in many ways on a broken file
+        raise UsageError(f'{path} is damaged, or is not a checkpoint ({error!r}).') from error
+    if not isinstance(checkpoint, dict):
+        raise UsageError(f'{path} holds a {type(checkpoint).__name__}, not a checkpoint.')
+    return authors.convert(checkpoint) if authors.is_authors(checkpoint) else checkpoint
 
 
 def _locate(source: str | os.PathLike[str]) -> Path:

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+import torch
+
 from hpm_mm.cli import config, pretrain, train, visualize
 from hpm_mm.cli.options import Parser
 from hpm_mm.errors import UsageError
@@ -30,6 +32,11 @@ def main(argv: Sequence[str] | None = None) -> None:
             raise
         # An error from a loader worker arrives with that worker's traceback in its text.
         sys.exit(f'hpm: error: {str(error).rpartition("UsageError: ")[2].strip()}')
+    except torch.cuda.OutOfMemoryError:
+        sys.exit(
+            'hpm: error: the GPU is out of memory. With --cfg-options, lower '
+            'train_dataloader.batch_size and raise optim_wrapper.accumulative_counts to match.'
+        )
     except KeyboardInterrupt:
         print('\nhpm: interrupted. --resume continues from the last checkpoint.', file=sys.stderr)
         sys.exit(INTERRUPTED_STATUS)

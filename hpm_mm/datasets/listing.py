@@ -12,10 +12,13 @@ IMAGE_SUFFIXES = (
     *('.jpg', '.jpeg', '.jpe', '.jfif', '.png', '.webp', '.avif', '.bmp', '.gif'),
     *('.tif', '.tiff', '.ppm', '.pgm'),
 )
+# The pictures that we draw, which must never pass for data.
+PANEL_NAME = 'hard_patches.png'
+PANEL_SUFFIX = '.hpm.png'
 
 
 def list_images(folder: str | os.PathLike[str]) -> list[str]:
-    """Sorted paths of the images at any depth, without hidden files and runs' own pictures."""
+    """Sorted paths of the images at any depth, without hidden files, work dirs and panels."""
     root = os.fspath(Path(folder).expanduser())
     if not os.path.isdir(root):
         problem = 'is a file, not a folder' if os.path.exists(root) else 'does not exist'
@@ -33,11 +36,15 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
         paths += [
             os.path.join(parent, name)
             for name in sorted(names)
-            if _is_shown(name) and name.lower().endswith(IMAGE_SUFFIXES)
+            if _is_shown(name) and name.lower().endswith(IMAGE_SUFFIXES) and not is_panel(name)
         ]
     if not paths:
         raise UsageError(f'The folder {root} holds no images ({", ".join(IMAGE_SUFFIXES)}).')
     return paths
+
+
+def is_panel(name: str) -> bool:
+    return name == PANEL_NAME or name.endswith(PANEL_SUFFIX)
 
 
 def _is_shown(name: str) -> bool:

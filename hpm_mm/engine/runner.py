@@ -24,17 +24,29 @@ from hpm_mm.engine.schedules import WarmupCosineLR
 from hpm_mm.errors import UsageError, config_mistakes
 
 
-def refuse_used_work_dir(work_dir: Path) -> None:
-    if checkpoint := latest_checkpoint(work_dir):
+def refuse_used_work_dir(work_dir: Path, resumed_file: str | None = None) -> None:
+    """Only a run that resumes from one of a work dir's checkpoints may write more of them."""
+    latest = latest_checkpoint(work_dir)
+    if latest is None:
+        return
+    if resumed_file is None:
         raise UsageError(
-            f'{work_dir} already holds a run ({checkpoint.name}). Continue it with --resume, or '
+            f'{work_dir} already holds a run ({latest.name}). Continue it with --resume, or '
             f'choose another --work-dir.'
+        )
+    if Path(resumed_file).expanduser().parent.resolve() != latest.parent.resolve():
+        raise UsageError(
+            f'{work_dir} holds another run than that of {resumed_file}. Choose another --work-dir.'
         )
 
 
 @RUNNERS.register_module()
 class HPMRunner(Runner):
-    """Takes one more config key: `console_log_level`, which leaves the log file's level alone."""
+    """Reads two more config keys, which `hpm pretrain` sets.
+
+    `console_log_level` leaves the log file's level alone. `num_processes` is what the batch was
+    fitted for.
+    """
 
     _load_from: str | None
     optim_wrapper: Any
@@ -42,6 +54,8 @@ class HPMRunner(Runner):
     def __init__(self, model: Any, work_dir: str, *args: Any, **kwargs: Any) -> None:
         if not kwargs.get('resume'):
             refuse_used_work_dir(Path(work_dir))
+        elif kwargs.get('load_from'):
+            refuse_used_work_dir(Path(work_dir), resumed_file=kwargs['load_from'])
         with config_mistakes():
             super().__init__(model, work_dir, *args, **kwargs)
 
@@ -86,6 +100,11 @@ class HPMRunner(Runner):
         has_teacher = getattr(model_of(self), 'teacher', None) is not None
         if has_teacher and not any(isinstance(hook, HPMEMAHook) for hook in self.hooks):
             raise UsageError("The teacher would never learn: custom_hooks needs an 'HPMEMAHook'.")
+        if self.cfg.get('num_processes', self.world_size) != self.world_size:
+            self.logger.warning(
+                f'The batch and rate were fitted for {self.cfg.num_processes} processes, and '
+                f'there are {self.world_size}: the total batch changes, and the rate does not.'
+            )
         if precision := self.cfg.get('optim_wrapper', {}).get('precision'):
             device = next(self.model.parameters()).device
             self.logger.info(f'Training in {resolve_precision(precision, device)} on {device}.')

@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from mmengine.model import BaseModule
 from mmpretrain.models import VisionTransformer
 from mmpretrain.models.utils import resize_pos_embed
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from hpm_mm.checkpoints import load_pretrained
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models.blocks import MLP_RATIO, TOKEN_STD, check_block_shape, init_linear_layers
 from hpm_mm.models.patches import Grid, patch_grid, patchify, take
@@ -37,6 +37,8 @@ class HPMViT(VisionTransformer):
         img_size: One side, or (height, width). The other parts and the training crop follow it,
             as they follow `patch_size` and `in_channels`.
     """
+
+    is_init: bool
 
     def __init__(
         self,
@@ -65,7 +67,9 @@ class HPMViT(VisionTransformer):
 
     def init_weights(self) -> None:
         """Apply `init_cfg` only: the parent would put noise in the position table."""
-        BaseModule.init_weights(self)
+        if self.init_cfg and not self.is_init:
+            load_pretrained(self, self.init_cfg, part='backbone')
+        self.is_init = True
 
     def grid_of(self, images: Tensor) -> Grid:
         if images.ndim != 4 or images.shape[1] != self.in_channels:
@@ -73,6 +77,8 @@ class HPMViT(VisionTransformer):
                 f'The model takes images of shape (batch, {self.in_channels}, height, width), '
                 f'not {tuple(images.shape)}.'
             )
+        if not images.is_floating_point():
+            raise UsageError('The model takes floats: see model.data_preprocessor.normalize.')
         return patch_grid(images.shape[-2:], self.patch_size)
 
     def forward(self, images: Tensor, visible: Tensor | None = None) -> tuple[Tensor]:

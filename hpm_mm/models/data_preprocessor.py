@@ -34,9 +34,9 @@ class HPMDataPreprocessor(BaseDataPreprocessor):
             )
 
     def normalize(self, pixels: Tensor) -> Tensor:
-        if len(self.mean) not in (1, pixels.shape[1]):
+        if len(self.mean) not in (1, pixels.shape[-3]):
             raise UsageError(
-                f'The images have {pixels.shape[1]} channels, but model.data_preprocessor has a '
+                f'The images have {pixels.shape[-3]} channels, but model.data_preprocessor has a '
                 f'mean and std for {len(self.mean)}.'
             )
         return (self.cast_data(pixels) - self.mean) / self.std

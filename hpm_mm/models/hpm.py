@@ -11,6 +11,7 @@ from mmpretrain.models import BaseSelfSupervisor
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
+from hpm_mm.checkpoints import load_pretrained
 from hpm_mm.errors import UsageError
 from hpm_mm.models.masking import Mask
 from hpm_mm.models.patches import take
@@ -50,8 +51,8 @@ class HPM(BaseSelfSupervisor):
             head=_build('head', head),
             target_generator=target_generator,
             data_preprocessor=_build('data_preprocessor', data_preprocessor),
-            init_cfg=init_cfg,
         )
+        self.pretrained = init_cfg  # kept from the parent, whose loading checks nothing
         self.masking = _build('masking', masking)
         self.masking.num_masked(math.prod(self.backbone.grid))  # refuses an impossible mask now
         if self.masking.learned and self.head.pred_loss is None:
@@ -116,6 +117,8 @@ class HPM(BaseSelfSupervisor):
         """Apply the `init_cfg`s. The teacher starts as the student that they give."""
         if not self.is_init:
             super().init_weights()
+            if self.pretrained:
+                load_pretrained(self, self.pretrained)
             if self.teacher is not None:
                 self.teacher.follow(self, momentum=0)
 

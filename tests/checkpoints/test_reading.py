@@ -86,6 +86,11 @@ def test_missing_tensors_are_named(lost, message):
         load_model(edited_authors_file(lambda key: lost not in key))
 
 
+def test_a_guessed_head_count_can_be_overridden():
+    model = load_model(AUTHORS_FILE, backbone=dict(arch=dict(num_heads=4)))
+    assert model.backbone.layers[0].attn.num_heads == 4
+
+
 def test_another_shape_is_named():
     with pytest.raises(UsageError, match=r'backbone.pos_embed \(\(1, 37, 128\) in the file'):
         load_model(AUTHORS_FILE, backbone=dict(img_size=64))

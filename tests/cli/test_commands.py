@@ -62,12 +62,26 @@ def test_options_win_over_fitted_choices(photos):
     assert (model.backbone.grid, model.teacher) == ((8, 16), None)
 
 
+@pytest.mark.parametrize(
+    'given', ['train_dataloader.batch_size=2', 'optim_wrapper.accumulative_counts=4']
+)
+def test_the_total_batch_holds_when_one_factor_is_given(photos, given):
+    options = ['--cfg-options', given, 'model.backbone.arch.num_layers=1']
+    hpm('pretrain', photos, *QUICK, '--epochs', 1, '--work-dir', 'run', *options)
+    cfg = load_config(SAVED)
+    assert (cfg.train_dataloader.batch_size, cfg.optim_wrapper.accumulative_counts) == (2, 4)
+    assert cfg.model.backbone.arch == dict(embed_dims=192, num_layers=1, num_heads=3)
+
+
 def test_resume_keeps_the_first_choices(photos, capsys):
     hpm('pretrain', photos, *QUICK, '--epochs', 1, '--work-dir', 'run')
     first = load_config(SAVED)
     assert '--resume' in error_of(capsys, 'pretrain', photos, '--work-dir', 'run')
     message = error_of(capsys, 'pretrain', '--img-size', 32, '--work-dir', 'run', '--resume')
     assert '--img-size (16, 16)' in message
+
+    typo = ['--cfg-options', 'model.masking.ration=0.5']
+    assert 'ration' in error_of(capsys, 'pretrain', '--work-dir', 'run', '--resume', *typo)
 
     hpm('pretrain', '--epochs', 3, '--work-dir', 'run', '--resume')
     first.train_cfg.max_epochs = 3
@@ -90,6 +104,9 @@ def test_default_work_dirs_never_collide(photos):
     assert saved == [
         f'work_dirs/{name}.pth' for name in ('train-2/epoch_1', 'train/epoch_1', 'train/epoch_2')
     ]
+    shutil.rmtree('work_dirs/train')
+    hpm('pretrain', 'b/train', '--epochs', 2, '--resume')
+    assert Path('work_dirs/train-2/epoch_2.pth').is_file()
 
 
 @pytest.mark.parametrize(
@@ -105,6 +122,11 @@ def test_default_work_dirs_never_collide(photos):
         (['--img-size', 'big'], 'not a size such as'),
         (['--img-size', '16', '--patch-size', '16'], 'leaves 0 of 1 patches'),
         (['--img-size', '65536'], 'limit is 4,096'),
+        (['--resume', '--work-dir', 'typo'], 'no checkpoint to resume in typo'),
+        (['--batch-size', '8', '--cfg-options', 'train_dataloader.batch_size=3'], 'would be 12'),
+        (['--cfg-options', 'optim_wrapper.clip_grad.maxnorm=1'], 'clip_grad.max_norm?'),
+        (['--cfg-options', 'model.backbone=tiny'], 'is a section'),
+        (['--cfg-options', 'train_dataloader.num_workers=abc'], 'not the text'),
         (['--epochs', '0'], '--epochs must be'),
         (['--seed', '-1'], '--seed must be'),
         (['--model', 'tinny'], 'tiny'),

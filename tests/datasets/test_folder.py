@@ -19,7 +19,7 @@ def touch(*names):
 
 def test_listing_finds_images_at_any_depth_and_nothing_else():
     touch('d/b.JPG', 'd/a.png', 'd/x/y/c.jpeg', 'd/notes.txt', 'd/._a.png', 'd/.cache/e.png')
-    touch('d/run/last_checkpoint', 'd/run/hard_patches.png', 'elsewhere/f.webp')
+    touch('d/run/last_checkpoint', 'd/run/hard_patches.png', 'd/a.hpm.png', 'elsewhere/f.webp')
     os.symlink('../elsewhere', 'd/link')
     os.symlink('..', 'd/x/loop')
     assert list_images('d') == ['d/a.png', 'd/b.JPG', 'd/link/f.webp', 'd/x/y/c.jpeg']

@@ -90,6 +90,14 @@ def test_a_used_work_dir_is_left_untouched(config_file, halfway):
     assert [path.name for path in Path(halfway).iterdir()] == ['epoch_2.pth']
 
 
+def test_resuming_one_run_into_the_work_dir_of_another_is_refused(
+    config_file, halfway, finished_run
+):
+    with pytest.raises(UsageError, match='holds another run'):
+        hpm_mm.train(config_file, work_dir=halfway, resume=f'{finished_run}/epoch_1.pth')
+    hpm_mm.train(config_file, work_dir=halfway, resume='run/epoch_2.pth')
+
+
 def test_another_config_in_the_work_dir_is_kept(config_file, halfway):
     Path('run/tiny.py').write_text('mine = 1')
     hpm_mm.train(config_file, work_dir=halfway, resume=True)

@@ -124,15 +124,25 @@ def test_the_teacher_stays_frozen_in_eval_mode():
     assert not any(weight.requires_grad for weight in teacher.parameters())
 
 
-def test_pretrained_weights_survive_init_weights_in_the_teacher_too():
+@pytest.mark.parametrize('prefix', ['backbone', 'backbone.', None])
+def test_pretrained_weights_survive_init_weights_in_the_teacher_too(prefix):
     donor = {key: torch.randn_like(value) for key, value in tiny_model().state_dict().items()}
     torch.save(donor, 'donor.pth')
-    init_cfg = dict(type='Pretrained', checkpoint='donor.pth', prefix='backbone')
+    init_cfg = dict(type='Pretrained', checkpoint='donor.pth', prefix=prefix)
     model = tiny_model(dict(init_cfg=init_cfg))
     model.init_weights()
     for key, value in model.backbone.state_dict().items():
         assert_identical(value, donor[f'backbone.{key}'])
     assert_teacher_equals_student(model)
+
+
+@pytest.mark.parametrize(('prefix', 'patch_size'), [('encoder.', 8), ('backbone.', 4)])
+def test_pretrained_weights_that_do_not_arrive_are_an_error(prefix, patch_size):
+    torch.save(tiny_model(dict(patch_size=patch_size)).state_dict(), 'donor.pth')
+    init_cfg = dict(type='Pretrained', checkpoint='donor.pth', prefix=prefix)
+    for model in (tiny_model(dict(init_cfg=init_cfg)), tiny_model(init_cfg=init_cfg)):
+        with pytest.raises(UsageError, match='does not fit'):
+            model.init_weights()
 
 
 def test_weights_without_a_teacher_give_one_equal_to_the_student():

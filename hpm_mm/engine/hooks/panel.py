@@ -10,11 +10,10 @@ from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
 from hpm_mm.datasets import Draw
+from hpm_mm.datasets.listing import PANEL_NAME
 from hpm_mm.engine.loop import model_of
 from hpm_mm.models.inspection import inspect_images
 from hpm_mm.visualization import draw_panel
-
-PANEL_NAME = 'hard_patches.png'
 
 
 @HOOKS.register_module()
@@ -26,7 +25,7 @@ class PanelHook(Hook):
 
     @master_only
     def after_train(self, runner: Runner) -> None:
-        if not self.num_images:
+        if self.num_images <= 0:
             return
         model, dataset = model_of(runner).eval(), runner.train_dataloader.dataset
         indices = np.unique(np.linspace(0, len(dataset) - 1, self.num_images, dtype=int)).tolist()
