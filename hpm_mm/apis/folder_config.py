@@ -83,11 +83,6 @@ class Request:
 def new_config(request: Request) -> tuple[Config, Probe]:
     """Choose all that the request leaves open. `cfg_options` win over any choice."""
     cfg = load_config(TEMPLATE)
-
-    def choose(options: dict[str, Any]) -> None:
-        cfg.merge_from_dict(options)
-        apply_options(cfg, request.cfg_options)
-
     on_gpu, is_demo = torch.cuda.is_available(), request.images is None
     if is_demo:
         cfg.merge_from_dict(DEMO_OPTIONS)
@@ -101,10 +96,10 @@ def new_config(request: Request) -> tuple[Config, Probe]:
     cfg.console_log_level = 'WARNING'
     cfg.auto_scale_lr.enable = False
     cfg.num_processes = 1
-    choose(request.as_options())
+    _choose(cfg, request, request.as_options())
     if request.patch_size is None:
         patch_size = fitting.choose_patch_size(min(as_sides(cfg.model.backbone.img_size)))
-        choose({CONFIG_KEYS['patch_size']: patch_size})
+        _choose(cfg, request, {CONFIG_KEYS['patch_size']: patch_size})
 
     epochs, processes = cfg.train_cfg.max_epochs, cfg.num_processes
     require_count('The number of epochs', epochs)
@@ -112,7 +107,9 @@ def new_config(request: Request) -> tuple[Config, Probe]:
     probe = Probe(cfg)
     _fit_batch(cfg, request, probe)
     batch = total_batch(cfg)
-    choose(
+    _choose(
+        cfg,
+        request,
         {
             'optim_wrapper.optimizer.lr': fitting.choose_rate(
                 batch, probe.model.backbone.embed_dims
@@ -120,9 +117,15 @@ def new_config(request: Request) -> tuple[Config, Probe]:
             'auto_scale_lr.base_batch_size': batch,
             'param_scheduler.warmup_epochs': fitting.choose_warmup(epochs),
             'train_dataloader.num_workers': fitting.choose_workers(processes, on_gpu),
-        }
+        },
     )
     return cfg, probe
+
+
+def _choose(cfg: Config, request: Request, choices: dict[str, Any]) -> None:
+    """Set `choices`, except where the user's `cfg_options` say otherwise."""
+    cfg.merge_from_dict(choices)
+    apply_options(cfg, request.cfg_options)
 
 
 def _fit_batch(cfg: Config, request: Request, probe: Probe) -> None:
@@ -137,8 +140,7 @@ def _fit_batch(cfg: Config, request: Request, probe: Probe) -> None:
         num_samples, processes, on_gpu=torch.cuda.is_available()
     )
     largest = size or (batch // processes // counts if counts else probe.largest_batch())
-    cfg.merge_from_dict(_batch_options(batch, processes, largest))
-    apply_options(cfg, request.cfg_options)
+    _choose(cfg, request, _batch_options(batch, processes, largest))
     if request.batch_size not in (None, total_batch(cfg)):
         raise UsageError(
             f'--batch-size {batch} is the total of a step, but with {" and ".join(BATCH_KEYS)} '

@@ -57,18 +57,14 @@ def pretrain(
     options = dict(cfg_options or {})
     work_dir = work_dir or options.pop('work_dir', None)
     request = Request(folder, model, img_size, patch_size, epochs, batch_size, gpus, seed, options)
-    if (
-        resume
-        and work_dir
-        and folder is None
-        and not latest_checkpoint(Path(work_dir).expanduser())
-    ):
-        raise UsageError(f'There is no checkpoint to resume in {work_dir}.')
+    names_only_a_run = resume and bool(work_dir) and folder is None
     work_dir = Path(work_dir).expanduser() if work_dir else _default_work_dir(folder, resume)
     config_path = work_dir / CONFIG_NAME
 
     checkpoint = latest_checkpoint(work_dir) if resume else None
     if checkpoint is None:
+        if names_only_a_run:  # starting afresh would train the demo
+            raise UsageError(f'There is no checkpoint to resume in {work_dir}.')
         refuse_used_work_dir(work_dir)
         cfg, probe = new_config(request)
         if resume:

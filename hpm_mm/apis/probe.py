@@ -63,9 +63,11 @@ class Probe:
         size, seconds = 1, self._timed_step(1)
         while size < batch_size:
             larger = min(4 * size, batch_size)
-            per_image = max(self._timed_step(larger) - seconds, 0) / (larger - size)
-            reach = batch_size if seconds + per_image * larger > TIMED_SECONDS else larger
-            size, seconds = reach, seconds + per_image * (reach - size)
+            larger_seconds = max(self._timed_step(larger), seconds)
+            if larger_seconds > TIMED_SECONDS:
+                per_image = (larger_seconds - seconds) / (larger - size)
+                return larger_seconds + per_image * (batch_size - larger)
+            size, seconds = larger, larger_seconds
         return seconds
 
     def _batch(self, size: int) -> dict[str, Tensor]:

@@ -31,9 +31,13 @@ def load_pretrained(module: nn.Module, init_cfg: dict[str, str], part: str = '')
         raise UsageError(f"init_cfg must be dict(type='Pretrained', ...), not {init_cfg!r}.")
     checkpoint = _read(init_cfg.get('checkpoint') or '')
     weights = checkpoint.get('state_dict', checkpoint)
-    prefix = (init_cfg.get('prefix') or part).removesuffix('.') + '.'
-    under_prefix = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-    load_weights(module, under_prefix if under_prefix or init_cfg.get('prefix') else weights)
+    prefix = init_cfg.get('prefix')
+    if not prefix and any(key.startswith(f'{part}.') for key in weights):
+        prefix = part
+    if prefix:
+        prefix = prefix.removesuffix('.') + '.'
+        weights = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+    load_weights(module, weights)
 
 
 def load_weights(model: nn.Module, weights: dict[str, Tensor]) -> None:
