@@ -64,7 +64,7 @@ def _refuse(problem: str, keys: list[str]) -> None:
 
 
 def _read(source: str | os.PathLike[str]) -> Checkpoint:
-    path = _locate(source)
+    path = locate_checkpoint(source)
     try:
         checkpoint = torch.load(path, map_location='cpu', weights_only=True)
     except pickle.UnpicklingError as error:
@@ -79,7 +79,8 @@ def _read(source: str | os.PathLike[str]) -> Checkpoint:
     return authors.convert(checkpoint) if authors.is_authors(checkpoint) else checkpoint
 
 
-def _locate(source: str | os.PathLike[str]) -> Path:
+def locate_checkpoint(source: str | os.PathLike[str]) -> Path:
+    """The file that `source` stands for: itself, or a work dir's latest checkpoint."""
     if not os.fspath(source):
         raise UsageError('The checkpoint path is empty.')
     path = Path(source).expanduser()

@@ -13,6 +13,7 @@ from torch import nn
 
 from hpm_mm.checkpoints import latest_checkpoint, load_weights, read_checkpoint
 from hpm_mm.checkpoints.native import Checkpoint
+from hpm_mm.checkpoints.reading import locate_checkpoint
 from hpm_mm.compat import cpu_ranks
 from hpm_mm.compat.file_client_warning import silence_file_client_warning
 from hpm_mm.compat.missing_compiler_noise import quiet_version_checks
@@ -34,7 +35,7 @@ def refuse_used_work_dir(work_dir: Path, resumed_file: str | None = None) -> Non
             f'{work_dir} already holds a run ({latest.name}). Continue it with --resume, or '
             f'choose another --work-dir.'
         )
-    if Path(resumed_file).expanduser().parent.resolve() != latest.parent.resolve():
+    if locate_checkpoint(resumed_file).parent.resolve() != latest.parent.resolve():
         raise UsageError(
             f'{work_dir} holds another run than that of {resumed_file}. Choose another --work-dir.'
         )

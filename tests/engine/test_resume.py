@@ -98,6 +98,11 @@ def test_resuming_one_run_into_the_work_dir_of_another_is_refused(
     hpm_mm.train(config_file, work_dir=halfway, resume='run/epoch_2.pth')
 
 
+def test_a_work_dir_names_its_own_latest_checkpoint(config_file, halfway, finished_run):
+    hpm_mm.train(config_file, work_dir=halfway, resume=halfway)
+    assert_identical(final_state(halfway), final_state(finished_run))
+
+
 def test_another_config_in_the_work_dir_is_kept(config_file, halfway):
     Path('run/tiny.py').write_text('mine = 1')
     hpm_mm.train(config_file, work_dir=halfway, resume=True)
