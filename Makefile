@@ -20,9 +20,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) .
+	$(INSTALL) '.[det,seg]'
 	touch $@
 
 .venv/installed-dev: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[det,seg,dev]'
 	touch $@ .venv/installed

@@ -4,8 +4,18 @@
 import hpm_mm.compat  # noqa: F401
 
 # isort: split
-from hpm_mm.apis import load_model, pretrain, train, visualize
+from hpm_mm.apis import evaluate, finetune, knn, load_model, pretrain, train, visualize
 from hpm_mm.errors import UsageError
 from hpm_mm.version import __version__
 
-__all__ = ['UsageError', '__version__', 'load_model', 'pretrain', 'train', 'visualize']
+__all__ = [
+    'UsageError',
+    '__version__',
+    'evaluate',
+    'finetune',
+    'knn',
+    'load_model',
+    'pretrain',
+    'train',
+    'visualize',
+]

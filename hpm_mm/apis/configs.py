@@ -1,11 +1,15 @@
 """Finding and reading configs."""
 
+import importlib
 import os
 from pathlib import Path
 
 from mmengine.config import Config
+from mmengine.utils import import_modules_from_strings
 
 from hpm_mm.errors import UsageError, did_you_mean
+
+TOOLBOXES = {'mmdet': 'mmdet', 'mmseg': 'mmsegmentation ftfy regex'}  # and their pip packages
 
 _PACKAGE_DIR = Path(__file__).parents[1]
 # A wheel carries the configs inside the package; a checkout has them beside it.
@@ -19,8 +23,8 @@ def list_configs() -> dict[str, Path]:
     return {path.stem: path for path in paths if '_base_' not in path.relative_to(CONFIG_DIR).parts}
 
 
-def load_config(source: str | os.PathLike[str]) -> Config:
-    """Read a config file, or a shipped config by its name."""
+def load_config(source: str | os.PathLike[str], with_imports: bool = True) -> Config:
+    """Read a config file, or a shipped config by its name, and import what it needs to run."""
     path, shipped = Path(source).expanduser(), list_configs()
     if not path.is_file():
         if str(source) not in shipped:
@@ -30,6 +34,24 @@ def load_config(source: str | os.PathLike[str]) -> Config:
             )
         path = shipped[str(source)]
     try:
-        return Config.fromfile(path)
+        cfg = Config.fromfile(path, import_custom_modules=False)
     except Exception as error:  # a config is the user's own program
         raise UsageError(f'The config {path} cannot be read: {error!r}') from error
+    if with_imports:
+        _import_modules(cfg)
+    return cfg
+
+
+def _import_modules(cfg: Config) -> None:
+    if (scope := cfg.get('default_scope')) in TOOLBOXES:
+        try:
+            importlib.import_module(f'{scope}.models')
+        except ImportError as error:
+            raise UsageError(
+                f'This task needs {scope}, which cannot be imported ({error}). Install it with: '
+                f'pip install {TOOLBOXES[scope]}'
+            ) from error
+    try:
+        import_modules_from_strings(**cfg.get('custom_imports') or dict(imports=None))
+    except Exception as error:  # and so is what it imports
+        raise UsageError(f'The custom_imports of {cfg.filename} fail: {error!r}') from error

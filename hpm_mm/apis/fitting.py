@@ -17,17 +17,27 @@ def choose_patch_size(short_side: int) -> int:
     return next((size for size in (16, 8, 4) if short_side >= MIN_GRID_SIDE * size), 2)
 
 
-def choose_batch(num_samples: int, num_processes: int, on_gpu: bool) -> int:
+def choose_batch(
+    num_samples: int,
+    num_processes: int,
+    on_gpu: bool,
+    smallest: int = MIN_BATCH,
+    largest: float = math.inf,
+) -> int:
     """The largest total batch that leaves enough steps for `num_samples` crops in all."""
     limit = MAX_BATCH_PER_GPU * num_processes if on_gpu else MAX_CPU_BATCH
-    batch = 2 ** int(math.log2(max(num_samples / WANTED_STEPS, MIN_BATCH)))
-    return num_processes * math.ceil(min(batch, limit) / num_processes)
+    batch = 2 ** int(math.log2(max(num_samples / WANTED_STEPS, smallest)))
+    return num_processes * math.ceil(min(batch, limit, largest) / num_processes)
 
 
 def choose_rate(batch: int, width: int) -> float:
     """The paper's rate, but no lower than a short run with a small batch needs to learn at all."""
-    floor = SMALL_BATCH_RATE_TIMES_WIDTH / max(width, 96) * min(math.sqrt(batch / 16), 1)
-    return float(f'{max(PAPER_RATE_PER_IMAGE * batch, floor):.2g}')
+    return float(f'{max(PAPER_RATE_PER_IMAGE * batch, short_run_rate(batch, width)):.2g}')
+
+
+def short_run_rate(batch: int, width: int) -> float:
+    """For AdamW."""
+    return SMALL_BATCH_RATE_TIMES_WIDTH / max(width, 96) * min(math.sqrt(batch / 16), 1)
 
 
 def choose_warmup(epochs: int) -> float:

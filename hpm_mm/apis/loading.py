@@ -23,6 +23,7 @@ def load_model(checkpoint: str | os.PathLike[str], **overrides: dict[str, Any]) 
     for part in overrides.keys() - PART_TYPES.keys():
         raise UsageError(f'The model has no part {part}.{did_you_mean(part, PART_TYPES)}')
     contents = read_checkpoint(checkpoint)
+    native.require_pretraining(contents, checkpoint)
     settings = native.settings_of(contents)
     parts = Config(
         {

@@ -8,6 +8,7 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.runner import Runner
 
+from hpm_mm.apis.following import LOADERS, following_backbone
 from hpm_mm.errors import UsageError, config_mistakes, did_you_mean
 from hpm_mm.models.backbone import ARCHS
 
@@ -35,20 +36,31 @@ ARCH_KEY = 'model.backbone.arch'
 
 
 def apply_options(cfg: Config, options: Mapping[str, Any] | None) -> None:
-    """Merge `{'dotted.key': value}` into `cfg`, refusing what cannot be meant."""
-    for key, value in (options or {}).items():
-        current = dict(_flatten(cfg.to_dict()))
-        _check_key(key, current)
-        _check_value(key, value, current.get(key))
-        changes_shape = key.startswith(f'{ARCH_KEY}.') or (
-            key == ARCH_KEY and isinstance(value, dict)
-        )
-        if changes_shape and isinstance(name := current.get(ARCH_KEY), str):
-            cfg.model.backbone.arch = dict(ARCHS.get(name, {}))
-        with config_mistakes():
-            cfg.merge_from_dict(
-                {key: os.fspath(value) if isinstance(value, os.PathLike) else value}
-            )
+    """Merge `{'dotted.key': value}` into `cfg`, refusing what cannot be meant.
+
+    A downstream model's heads and pipelines follow its backbone, where no option says otherwise.
+    `data_root` stands for that of every loader.
+    """
+    options = dict(options or {})
+    if 'data_root' in options and 'data_root' not in cfg:
+        root = options.pop('data_root')
+        options = {f'{name}.dataset.data_root': root for name in LOADERS if cfg.get(name)} | options
+    with following_backbone(cfg):
+        for key in [key for key in options if key.startswith('model.backbone')]:
+            _apply_option(cfg, key, options.pop(key))
+    for key, value in options.items():
+        _apply_option(cfg, key, value)
+
+
+def _apply_option(cfg: Config, key: str, value: Any) -> None:
+    current = dict(_flatten(cfg.to_dict()))
+    _check_key(key, current)
+    _check_value(key, value, current.get(key))
+    changes_shape = key.startswith(f'{ARCH_KEY}.') or (key == ARCH_KEY and isinstance(value, dict))
+    if changes_shape and isinstance(name := current.get(ARCH_KEY), str):
+        cfg.model.backbone.arch = dict(ARCHS.get(name, {}))
+    with config_mistakes():
+        cfg.merge_from_dict({key: os.fspath(value) if isinstance(value, os.PathLike) else value})
 
 
 def _check_key(key: str, current: dict[str, Any]) -> None:

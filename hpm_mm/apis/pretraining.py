@@ -1,8 +1,5 @@
 """`hpm pretrain`: from a folder of images to a trained model."""
 
-import gc
-import glob
-import itertools
 import os
 import shlex
 from collections.abc import Mapping
@@ -12,24 +9,33 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
+from hpm_mm.apis import fitting, front_door
 from hpm_mm.apis.configs import load_config
-from hpm_mm.apis.folder_config import (
-    DEMO_PHOTOS,
-    Request,
-    new_config,
-    resumed_config,
-    total_batch,
-)
 from hpm_mm.apis.probe import Probe
-from hpm_mm.apis.training import WORK_DIRS, train, train_in_processes
+from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus, total_batch
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets.listing import PANEL_NAME
-from hpm_mm.engine.precision import resolve_precision
-from hpm_mm.engine.runner import refuse_used_work_dir
-from hpm_mm.engine.saved_config import save_config
-from hpm_mm.errors import UsageError, require_flag
+from hpm_mm.errors import UsageError, require_count, require_flag
+from hpm_mm.models.backbone import as_sides
 
 CONFIG_NAME = 'hpm_pretrain.py'
+TEMPLATE = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
+SMALL_DECODERS = {
+    'tiny': dict(embed_dims=128, num_layers=4, num_heads=4),
+    'small': dict(embed_dims=256, num_layers=4, num_heads=8),
+}
+DEMO_PHOTOS = Path(__file__).parents[1] / 'demo_photos'
+DEMO_OPTIONS = {
+    'model.backbone.img_size': 64,
+    'train_cfg.max_epochs': 900,
+    'train_dataloader.dataset.data_root': str(DEMO_PHOTOS),
+    # With so little augmentation, a minute is enough to see the photos come back.
+    'train_dataloader.dataset.crop_area': (0.8, 1.0),
+    'train_dataloader.dataset.flip_prob': 0.0,
+}
+# Smaller than 'tiny', which would not get far in a minute.
+DEMO_ARCH = dict(embed_dims=96, num_layers=3, num_heads=3)
+DEMO_DECODERS = dict(embed_dims=64, num_layers=2, num_heads=2)
 
 
 def pretrain(
@@ -53,100 +59,74 @@ def pretrain(
     require_flag('resume', resume)
     if images == '':
         raise UsageError('IMAGES is empty. Give a folder of images, or nothing for the demo.')
-    folder = None if images is None else os.path.realpath(os.path.expanduser(images))
+    folder = None if images is None else front_door.real_path('IMAGES', images)
     options = dict(cfg_options or {})
     work_dir = work_dir or options.pop('work_dir', None)
-    request = Request(folder, model, img_size, patch_size, epochs, batch_size, gpus, seed, options)
-    names_only_a_run = resume and bool(work_dir) and folder is None
-    work_dir = Path(work_dir).expanduser() if work_dir else _default_work_dir(folder, resume)
-    config_path = work_dir / CONFIG_NAME
-
-    checkpoint = latest_checkpoint(work_dir) if resume else None
-    if checkpoint is None:
-        if names_only_a_run:  # starting afresh would train the demo
+    request = Request(
+        images=folder,
+        model=model,
+        img_size=img_size,
+        patch_size=patch_size,
+        epochs=epochs,
+        batch_size=batch_size,
+        gpus=gpus,
+        seed=seed,
+        cfg_options=options,
+    )
+    if work_dir:
+        work_dir = Path(work_dir).expanduser()
+        if resume and folder is None and not latest_checkpoint(work_dir):
+            # Starting afresh would train the demo.
             raise UsageError(f'There is no checkpoint to resume in {work_dir}.')
-        refuse_used_work_dir(work_dir)
-        cfg, probe = new_config(request)
-        if resume:
-            print(f'Nothing to resume in {work_dir}: starting afresh.')
-        print(_describe(cfg, probe), flush=True)
-        del probe
-        gc.collect()
-        torch.cuda.empty_cache()
-    elif config_path.is_file():
-        cfg = resumed_config(request, config_path)
-        print(f'Resuming from {checkpoint}, up to epoch {cfg.train_cfg.max_epochs}.', flush=True)
     else:
-        raise UsageError(
-            f'{work_dir} has no {CONFIG_NAME}, so `hpm pretrain` did not start this run. '
-            f'Continue it with `hpm train CONFIG --resume`.'
-        )
+        name = 'demo' if folder is None else Path(folder).name or 'images'
+        last = resume and front_door.last_work_dir(name, CONFIG_NAME, folder or str(DEMO_PHOTOS))
+        work_dir = last or front_door.new_work_dir(name)
 
-    cfg.work_dir = os.path.abspath(work_dir)
-    previous_config = save_config(cfg, config_path)
-    try:
-        if cfg.num_processes == 1:
-            train(config_path, resume=checkpoint is not None)
-        else:
-            train_in_processes(config_path, cfg.num_processes, resume=checkpoint is not None)
-    except Exception:
-        # Changes that never trained must not stand in the way of the next resume.
-        if previous_config and latest_checkpoint(work_dir) == checkpoint:
-            previous_config.replace(config_path)
-        raise
+    front_door.start_or_resume(request, work_dir / CONFIG_NAME, resume, _new_config)
     print(
         f'Checkpoint  {latest_checkpoint(work_dir)}\n'
-        f'Config      {config_path}\n'
+        f'Config      {work_dir / CONFIG_NAME}\n'
         f'Picture     {work_dir / PANEL_NAME}\n'
         f'Try it      hpm visualize {shlex.quote(str(work_dir))} IMAGES... --out panels'
     )
     return work_dir
 
 
-def _default_work_dir(folder: str | None, resume: bool) -> Path:
-    """A new folder under `work_dirs`, or to resume, that of the last run on the same images."""
-    name = 'demo' if folder is None else Path(folder).name or 'images'
-    if resume:
-        runs = [
-            (checkpoint.stat().st_mtime, path.parent)
-            for path in WORK_DIRS.glob(f'{glob.escape(name)}*/{CONFIG_NAME}')
-            if (checkpoint := latest_checkpoint(path.parent))
-            and load_config(path).train_dataloader.dataset.data_root == (folder or str(DEMO_PHOTOS))
-        ]
-        if runs:
-            return max(runs)[1]
-    names = itertools.chain([name], (f'{name}-{number}' for number in itertools.count(2)))
-    return next(WORK_DIRS / name for name in names if not (WORK_DIRS / name).exists())
+def _new_config(request: Request) -> tuple[Config, Probe]:
+    """Choose all that the request leaves open. `cfg_options` win over any choice."""
+    cfg = load_config(TEMPLATE)
+    on_gpu, is_demo = torch.cuda.is_available(), request.images is None
+    if is_demo:
+        cfg.merge_from_dict(DEMO_OPTIONS)
+    if is_demo and request.model is None:
+        cfg.model.backbone.arch = DEMO_ARCH
+        cfg.model.neck.update(DEMO_DECODERS)
+    else:
+        cfg.model.backbone.arch = request.model or ('base' if on_gpu else 'tiny')
+        cfg.model.neck.update(SMALL_DECODERS.get(cfg.model.backbone.arch, {}))
+    request.choose(cfg, front_door.FRONT_DOOR_OPTIONS | request.as_options())
+    if request.patch_size is None:
+        patch_size = fitting.choose_patch_size(min(as_sides(cfg.model.backbone.img_size)))
+        request.choose(cfg, {CONFIG_KEYS['patch_size']: patch_size})
 
-
-def _describe(cfg: Config, probe: Probe) -> str:
-    backbone, loader = probe.model.backbone, cfg.train_dataloader
-    height, width = backbone.img_size
-    batch, epochs = total_batch(cfg), cfg.train_cfg.max_epochs
-    steps = epochs * max(probe.num_images // batch, 1)
-    counts = cfg.optim_wrapper.accumulative_counts
-    seconds = steps * counts * probe.batch_seconds(loader.batch_size, loader.num_workers)
-    on_gpu = probe.device.type == 'cuda'
-    device = torch.cuda.get_device_name() if on_gpu else probe.device.type.upper()
-    if cfg.num_processes > 1:
-        device = f'{cfg.num_processes} x {device}'
-        seconds *= 1 if on_gpu else cfg.num_processes  # CPU ranks share the same cores
-    precision = resolve_precision(cfg.optim_wrapper.precision, probe.device)
-    accumulation = f' (accumulated in {counts} parts)' if counts > 1 else ''
-    return (
-        f'Images      {probe.num_images:,} in {loader.dataset.data_root}\n'
-        f'Model       ViT of width {backbone.embed_dims} with {backbone.num_layers} blocks, on '
-        f'{height}x{width} pixels in patches of {backbone.patch_size}\n'
-        f'Recipe      {epochs} epochs ({steps:,} steps), batch {batch}{accumulation}, '
-        f'rate {cfg.optim_wrapper.optimizer.lr:g}, '
-        f'warm-up {cfg.param_scheduler.warmup_epochs:g} epochs\n'
-        f'Device      {device}, {precision}\n'
-        f'Time        about {_duration(seconds)}'
+    epochs, processes = cfg.train_cfg.max_epochs, cfg.num_processes
+    require_count('The number of epochs', epochs)
+    require_gpus(processes)
+    probe = Probe(cfg)
+    request.fit_batch(
+        cfg, probe, fitting.choose_batch(probe.num_images * epochs, processes, on_gpu)
     )
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (('days', 86400), ('hours', 3600), ('minutes', 60)):
-        if seconds >= 1.5 * length:
-            return f'{seconds / length:.0f} {unit}'
-    return f'{max(round(seconds / 5), 1) * 5} seconds'
+    batch = total_batch(cfg)
+    request.choose(
+        cfg,
+        {
+            'optim_wrapper.optimizer.lr': fitting.choose_rate(
+                batch, probe.model.backbone.embed_dims
+            ),
+            'auto_scale_lr.base_batch_size': batch,
+            'param_scheduler.warmup_epochs': fitting.choose_warmup(epochs),
+            'train_dataloader.num_workers': fitting.choose_workers(processes, on_gpu),
+        },
+    )
+    return cfg, probe

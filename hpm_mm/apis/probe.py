@@ -1,16 +1,21 @@
 """A few trial steps before a run: they check its config, and measure its memory and speed."""
 
+import copy
 import time
 import timeit
+from itertools import cycle, islice
+from typing import Any
 
 import torch
 from mmengine.config import Config
+from mmengine.dataset import Compose
 from mmengine.device import get_device
 from mmengine.optim import build_optim_wrapper
-from mmengine.registry import DefaultScope
-from mmpretrain.registry import DATASETS, MODELS
+from mmengine.registry import DATASETS, FUNCTIONS, MODELS, DefaultScope
 from torch import Tensor
+from torch.nn.modules.batchnorm import _BatchNorm
 
+from hpm_mm.compat.half_precision_boxes import keep_boxes_in_float32
 from hpm_mm.datasets import Draw
 from hpm_mm.errors import config_mistakes
 
@@ -25,22 +30,32 @@ TIMED_SECONDS = 0.5
 class Probe:
     """A throwaway copy of a config's model, optimiser and dataset."""
 
-    def __init__(self, cfg: Config) -> None:
+    def __init__(self, cfg: Config, dataset: Any = None) -> None:
+        """`dataset` is the config's labelled one, if already read, without its pipeline."""
         self.device = torch.device(get_device())
+        loader = cfg.train_dataloader
+        self.collate = FUNCTIONS.get(loader.get('collate_fn', {}).get('type', 'pseudo_collate'))
         with config_mistakes(), DefaultScope.overwrite_default_scope(cfg.default_scope):
             self.model = MODELS.build(cfg.model).to(self.device)
             self.optim_wrapper = build_optim_wrapper(self.model, cfg.optim_wrapper)
-            size = dict(img_size=self.model.backbone.img_size)
-            dataset = DATASETS.build(cfg.train_dataloader.dataset, default_args=size)
-        self.model.progress = 1.0  # so that the teacher runs
+            if dataset is None:
+                size = dict(img_size=self.model.backbone.img_size)
+                dataset = DATASETS.build(loader.dataset, default_args=size)
+            else:
+                dataset.pipeline = Compose(loader.dataset.pipeline)
+        self.model.progress = 1.0  # so that a teacher runs
+        keep_boxes_in_float32(self.model)
+        for module in self.model.modules():
+            if isinstance(module, _BatchNorm):
+                module.eval()  # so that it takes one image
         self.num_images = len(dataset)
 
-        def read(part: int) -> Tensor:
-            return dataset[Draw(part * len(dataset) // NUM_IMAGES_READ, seed=part)]['inputs']
+        def read(part: int) -> dict[str, Any]:
+            return dataset[Draw(part * len(dataset) // NUM_IMAGES_READ, seed=part)]
 
         read(0)  # loads the decoders
         start = time.perf_counter()
-        self.pixels = torch.stack([read(part) for part in range(NUM_IMAGES_READ)])
+        self.samples = [read(part) for part in range(NUM_IMAGES_READ)]
         self.read_seconds = (time.perf_counter() - start) / NUM_IMAGES_READ
 
     def largest_batch(self) -> int:
@@ -51,7 +66,7 @@ class Probe:
                 weight.numel() for weight in self.model.parameters() if weight.requires_grad
             )
             budget = GPU_MEMORY_SHARE * torch.cuda.mem_get_info()[0] - BYTES_PER_PARAMETER * trained
-        return int(budget / (self._kept_bytes(2) - self._kept_bytes(1)))
+        return int(budget / max(self._kept_bytes(2) - self._kept_bytes(1), 1))
 
     def batch_seconds(self, batch_size: int, num_workers: int) -> float:
         """The time to load a batch and train on it."""
@@ -70,8 +85,9 @@ class Probe:
             size, seconds = larger, larger_seconds
         return seconds
 
-    def _batch(self, size: int) -> dict[str, Tensor]:
-        return dict(inputs=self.pixels[torch.arange(size) % len(self.pixels)])
+    def _batch(self, size: int) -> dict[str, Any]:
+        # A step changes its labels in place.
+        return self.collate([copy.deepcopy(sample) for sample in islice(cycle(self.samples), size)])
 
     def _timed_step(self, size: int) -> float:
         def step() -> None:
@@ -89,5 +105,5 @@ class Probe:
 
         hooks = torch.autograd.graph.saved_tensors_hooks(keep, lambda packed: packed)
         with hooks, self.optim_wrapper.optim_context(self.model):
-            self.model(**self.model.data_preprocessor(self._batch(size)), mode='loss')
+            self.model(**self.model.data_preprocessor(self._batch(size), True), mode='loss')
         return sum(storage.nbytes() for storage in storages.values())

@@ -1,24 +1,30 @@
-"""The one training path, behind `tools/train.py`, `hpm train` and `hpm pretrain`."""
+"""The one path for training a config, and for testing one, behind every command and tool."""
 
 import os
-import subprocess
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.evaluator import DumpResults
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
-from torch import distributed
 
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import apply_options
-from hpm_mm.errors import UsageError
+from hpm_mm.apis.processes import leave_process_group
+from hpm_mm.checkpoints import latest_checkpoint
+from hpm_mm.checkpoints.reading import locate_checkpoint
+from hpm_mm.errors import UsageError, config_mistakes
 
 WORK_DIRS = Path('work_dirs')
-# When a rank fails, torchrun's own traceback would only bury that rank's message.
-TORCHRUN = 'import sys, torch.distributed.run as run; sys.tracebacklimit = 0; run.main()'
+TRAINING_KEYS = (
+    'train_cfg',
+    'train_dataloader',
+    'optim_wrapper',
+    'param_scheduler',
+    'auto_scale_lr',
+)
 
 
 def train(
@@ -36,28 +42,63 @@ def train(
     """
     cfg = load_config(config)
     apply_options(cfg, cfg_options)
-    cfg.launcher = launcher
-    cfg.work_dir = os.path.expanduser(work_dir or cfg.get('work_dir') or _default_work_dir(cfg))
+    cfg.work_dir = os.path.expanduser(work_dir or _default_work_dir(cfg))
     if resume:
         cfg.resume, cfg.load_from = True, None if resume is True else str(resume)
-    cfg.setdefault('runner_type', 'HPMRunner')
 
-    runner = RUNNERS.build(cfg)
+    runner = _build_runner(cfg, launcher)
     runner.train()
     if runner.distributed:
-        distributed.barrier()
-        distributed.destroy_process_group()
+        leave_process_group()
     return runner
 
 
-def train_in_processes(config: Path, num_processes: int, resume: bool) -> None:
-    """Train on this machine under torchrun, with one process for each GPU."""
-    torchrun = [sys.executable, '-c', TORCHRUN, f'--nproc-per-node={num_processes}']
-    any_free_port = ['--rdzv-backend=c10d', '--rdzv-endpoint=127.0.0.1:0', '--local-addr=127.0.0.1']
-    command = ['-m', 'hpm_mm', 'train', os.path.abspath(config), '--launcher=pytorch']
-    if subprocess.call([*torchrun, *any_free_port, *command, *(['--resume'] if resume else [])]):
-        raise UsageError('Training failed. The cause is in the output above.')
+def evaluate(
+    config: str | os.PathLike[str],
+    checkpoint: str | os.PathLike[str],
+    *,
+    work_dir: str | os.PathLike[str] | None = None,
+    predictions: str | os.PathLike[str] | None = None,
+    launcher: str = 'none',
+    cfg_options: Mapping[str, Any] | None = None,
+) -> dict[str, float]:
+    """The metrics of a fine-tuned checkpoint on its config's test data.
+
+    Args:
+        work_dir: By default the config's, or `test` inside it if it holds a run.
+        predictions: A `.pkl` file to write them to, as mmengine's `DumpResults` does.
+    """
+    cfg = load_config(config)
+    if not cfg.get('test_dataloader'):
+        raise UsageError(
+            f'{config} has no test data. To score a pre-training checkpoint, use `hpm knn` or '
+            f'`hpm finetune`.'
+        )
+    apply_options(cfg, cfg_options)
+    if not work_dir:
+        default = _default_work_dir(cfg)
+        work_dir = default / 'test' if latest_checkpoint(default) else default
+    cfg.work_dir = os.path.expanduser(work_dir)
+    cfg.resume, cfg.load_from = False, str(locate_checkpoint(checkpoint))
+    cfg.merge_from_dict(dict.fromkeys(TRAINING_KEYS))
+    cfg.get('default_hooks', {}).pop('progress', None)
+    cfg.pop('console_log_level', None)
+
+    runner = _build_runner(cfg, launcher)
+    if predictions:
+        with config_mistakes():
+            runner.test_evaluator.metrics.append(DumpResults(os.fspath(predictions)))
+    metrics = runner.test()
+    if runner.distributed:
+        leave_process_group()
+    return metrics
+
+
+def _build_runner(cfg: Config, launcher: str) -> Runner:
+    cfg.launcher = launcher
+    cfg.setdefault('runner_type', 'HPMRunner')
+    return RUNNERS.build(cfg)
 
 
 def _default_work_dir(cfg: Config) -> Path:
-    return WORK_DIRS / Path(cfg.filename).stem
+    return Path(cfg.get('work_dir') or WORK_DIRS / Path(cfg.filename).stem).expanduser()

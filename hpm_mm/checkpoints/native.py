@@ -1,7 +1,8 @@
 """Our checkpoint format: mmengine's layout, with tensors and plain values only.
 
 `meta['hpm_mm']` holds `format_version`, and under `model` the arguments of each part of the
-model, the input normalisation among them.
+model, the input normalisation among them. A fine-tuned model's file has the model's kind under
+`downstream`, and of the parts only the backbone and the normalisation.
 """
 
 from collections.abc import Mapping
@@ -22,9 +23,10 @@ Settings = dict[str, dict[str, Any]]
 _LEAF_TYPES = (type(None), bool, int, float, str, Tensor)
 
 
-def header(settings: Settings) -> dict[str, Any]:
+def header(settings: Settings, **more: str) -> dict[str, Any]:
     """The entries that we add to a checkpoint's `meta`."""
-    return {'hpm_mm': dict(format_version=FORMAT_VERSION, version=__version__, model=settings)}
+    ours = dict(format_version=FORMAT_VERSION, version=__version__, model=settings)
+    return {'hpm_mm': {**ours, **more}}
 
 
 def is_native(checkpoint: Checkpoint) -> bool:
@@ -39,6 +41,18 @@ def settings_of(checkpoint: Checkpoint) -> Settings:
             f'{__version__} reads up to {FORMAT_VERSION}. Upgrade hpm_mm.'
         )
     return ours['model']
+
+
+def downstream_kind(checkpoint: Checkpoint) -> str | None:
+    return checkpoint['meta']['hpm_mm'].get('downstream')
+
+
+def require_pretraining(checkpoint: Checkpoint, source: object) -> None:
+    if kind := downstream_kind(checkpoint):
+        raise UsageError(
+            f'{source} holds a fine-tuned {kind}, and a pre-training checkpoint is needed here. '
+            f'`hpm test CONFIG CHECKPOINT` evaluates a fine-tuned one.'
+        )
 
 
 def plain(value: Any) -> Any:

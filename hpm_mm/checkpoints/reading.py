@@ -15,29 +15,10 @@ from hpm_mm.errors import UsageError
 
 def read_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
     """Read a file, or a work dir's latest checkpoint, without unpickling any object."""
-    checkpoint = _read(source)
+    checkpoint = read_file(source)
     if not native.is_native(checkpoint):
         raise UsageError(f"{source} is neither an hpm_mm checkpoint nor one of the HPM authors'.")
     return checkpoint
-
-
-def load_pretrained(module: nn.Module, init_cfg: dict[str, str], part: str = '') -> None:
-    """mmengine's `Pretrained`, but safe, and an error unless every tensor arrives.
-
-    Args:
-        part: The prefix to use if `init_cfg` gives none and the file has it.
-    """
-    if not isinstance(init_cfg, dict) or init_cfg.get('type') != 'Pretrained':
-        raise UsageError(f"init_cfg must be dict(type='Pretrained', ...), not {init_cfg!r}.")
-    checkpoint = _read(init_cfg.get('checkpoint') or '')
-    weights = checkpoint.get('state_dict', checkpoint)
-    prefix = init_cfg.get('prefix')
-    if not prefix and any(key.startswith(f'{part}.') for key in weights):
-        prefix = part
-    if prefix:
-        prefix = prefix.removesuffix('.') + '.'
-        weights = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-    load_weights(module, weights)
 
 
 def load_weights(model: nn.Module, weights: dict[str, Tensor]) -> None:
@@ -63,7 +44,8 @@ def _refuse(problem: str, keys: list[str]) -> None:
         )
 
 
-def _read(source: str | os.PathLike[str]) -> Checkpoint:
+def read_file(source: str | os.PathLike[str]) -> Checkpoint:
+    """Any file of tensors and plain values. Known layouts come back in our format."""
     path = locate_checkpoint(source)
     try:
         checkpoint = torch.load(path, map_location='cpu', weights_only=True)

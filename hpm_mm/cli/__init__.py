@@ -6,12 +6,20 @@ from collections.abc import Sequence
 
 import torch
 
-from hpm_mm.cli import config, pretrain, train, visualize
+from hpm_mm.cli import config, finetune, knn, pretrain, test, train, visualize
 from hpm_mm.cli.options import Parser
 from hpm_mm.errors import UsageError
 from hpm_mm.version import __version__
 
-COMMANDS = {'pretrain': pretrain, 'visualize': visualize, 'config': config, 'train': train}
+COMMANDS = {
+    'pretrain': pretrain,
+    'finetune': finetune,
+    'knn': knn,
+    'visualize': visualize,
+    'config': config,
+    'train': train,
+    'test': test,
+}
 INTERRUPTED_STATUS = 130
 
 

@@ -14,4 +14,4 @@ def run(name: str | None) -> None:
     if name is None:
         print('\n'.join(apis.list_configs()))
     else:
-        print(config_text(apis.load_config(name)), end='')
+        print(config_text(apis.load_config(name, with_imports=False)), end='')

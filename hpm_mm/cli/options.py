@@ -42,6 +42,28 @@ def config_option(text: str) -> tuple[str, object]:
         raise argparse.ArgumentTypeError(f'{text!r} has unbalanced brackets') from None
 
 
+def add_run_options(parser: argparse.ArgumentParser, default_epochs: str) -> None:
+    add = parser.add_argument
+    add('--epochs', type=int, metavar='N', help=f'default: {default_epochs}')
+    add('--batch-size', type=int, metavar='N', help='the total over all GPUs (default: fitted)')
+    add_gpus(parser)
+    add('--seed', type=int, metavar='N', help='default: 0')
+    add('--work-dir', metavar='DIR', help='default: a new folder under work_dirs')
+    add('--resume', action='store_true', help='continue from the latest checkpoint')
+    add_cfg_options(parser)
+
+
+def add_gpus(parser: argparse.ArgumentParser) -> None:
+    description = 'default: 1; without GPUs, that many CPU processes'
+    parser.add_argument('--gpus', type=int, metavar='N', help=description)
+
+
+def add_launcher(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
+    add('--local-rank', '--local_rank', type=int, default=0, metavar='N', help='set by launchers')
+
+
 def add_cfg_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--cfg-options',

@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser
 
 from hpm_mm import apis
-from hpm_mm.cli.options import add_cfg_options
+from hpm_mm.cli.options import add_cfg_options, add_launcher
 
 # Each flag is short for some --cfg-options.
 FLAGS: dict[str, tuple[str, dict[str, object]]] = {
@@ -30,8 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name, (description, options) in FLAGS.items():
         add(f'--{name}', dest='flags', action='append_const', const=options, help=description)
     add_cfg_options(parser)
-    add('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
-    add('--local-rank', '--local_rank', type=int, default=0, metavar='N', help='set by launchers')
+    add_launcher(parser)
 
 
 def run(

@@ -1,8 +1,11 @@
 """Repairs of upstream faults, one to a file. Each says what breaks, where, and when it can go."""
 
-from hpm_mm.compat.missing_ops_warning import silence_missing_ops_warning
+from hpm_mm.compat.missing_ops import provide_missing_ops
+from hpm_mm.compat.mmseg_warnings import silence_mmseg_warnings
 from hpm_mm.compat.multimodal import disable_broken_multimodal
 
-# These two must come before anything imports `mmpretrain.models`.
-silence_missing_ops_warning()
+# These two must come before anything imports the models of mmpretrain, mmdet or mmseg.
+provide_missing_ops()
 disable_broken_multimodal()
+
+silence_mmseg_warnings()

@@ -5,8 +5,8 @@ A hook makes up the missing factor, so a stock Runner gets it too. This can go w
 """
 
 from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
 from mmengine.runner import Runner
-from mmpretrain.registry import HOOKS
 
 
 @HOOKS.register_module()

@@ -6,7 +6,16 @@ its `--cfg-options` parser drops spaces and splits at commas. This can go when b
 
 from mmengine.config import Config, DictAction
 
-PATH_KEYS = {'ann_file', 'checkpoint', 'data_root', 'load_from', 'out_dir', 'work_dir'}
+PATH_KEYS = {
+    'ann_file',
+    'checkpoint',
+    'data_root',
+    'image_dir',
+    'load_from',
+    'out_dir',
+    'picture_dir',
+    'work_dir',
+}
 
 
 def config_text(cfg: Config) -> str:

@@ -1,7 +1,7 @@
 """mmengine 0.10 cannot train on several CPU processes.
 
-Every launcher selects a CUDA device, and DDP is always given `device_ids`. This can go when
-mmengine looks at the device first.
+Every launcher selects a CUDA device, DDP is always given `device_ids`, and SyncBN, which needs a
+GPU, stays in the model. This can go when mmengine looks at the device first.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import Any
 from unittest import mock
 
 from mmengine.device import get_device
-from mmengine.model import MMDistributedDataParallel
+from mmengine.model import MMDistributedDataParallel, revert_sync_batchnorm
 from mmengine.runner import Runner
 from torch import nn
 
@@ -27,5 +27,7 @@ def setup_over_gloo(setup_env: Callable[[dict[str, Any]], None], env_cfg: dict[s
 
 def wrap_without_devices(model: nn.Module, find_unused_parameters: bool) -> nn.Module:
     return MMDistributedDataParallel(
-        model, broadcast_buffers=False, find_unused_parameters=find_unused_parameters
+        revert_sync_batchnorm(model),
+        broadcast_buffers=False,
+        find_unused_parameters=find_unused_parameters,
     )

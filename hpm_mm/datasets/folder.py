@@ -6,13 +6,10 @@ from typing import Any
 from mmpretrain.registry import DATASETS
 from torch.utils.data import Dataset
 
-from hpm_mm.datasets.images import RandomCrop, Size, UnreadableImageError
+from hpm_mm.datasets.images import RandomCrop, Size
 from hpm_mm.datasets.listing import PackedPaths, list_images
-from hpm_mm.datasets.sampler import Draw
-from hpm_mm.errors import UsageError
-
-MAX_BAD_IN_A_ROW = 50
-PROBLEM_SEPARATOR = '\0'  # the one character that no path holds
+from hpm_mm.datasets.sampler import seed_of
+from hpm_mm.datasets.stand_ins import read_or_stand_in
 
 
 @DATASETS.register_module()
@@ -42,17 +39,9 @@ class HPMImageFolder(Dataset[dict[str, Any]]):
         return len(self.paths)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        rng = random.Random(index.seed if isinstance(index, Draw) else random.getrandbits(63))
-        problems: list[str] = []
-        while len(problems) < MAX_BAD_IN_A_ROW:
-            try:
-                pixels = self.crop.read(self.paths[index], rng)
-            except UnreadableImageError as error:
-                problems.append(str(error))
-                index = rng.randrange(len(self))
-            else:
-                return dict(inputs=pixels, skipped=PROBLEM_SEPARATOR.join(problems))
-        raise self.mostly_unreadable(problems[0])
+        rng = random.Random(seed_of(index))
 
-    def mostly_unreadable(self, example: str) -> UsageError:
-        return UsageError(f'Most files in {self.data_root} are unreadable. For one, {example}')
+        def read(index: int) -> dict[str, Any]:
+            return dict(inputs=self.crop.read(self.paths[index], rng))
+
+        return read_or_stand_in(read, index, len(self), rng, self.data_root)

@@ -3,12 +3,14 @@
 import math
 import os
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
 from hpm_mm.errors import UsageError
@@ -17,22 +19,49 @@ Size = tuple[int, int]  # height, width
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 CROP_ATTEMPTS = 10
+EVALUATION_SHARE = 224 / 256
+SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
 
 class UnreadableImageError(UsageError):
     """A file that is no whole image."""
 
 
-def read_image(path: str | os.PathLike[str], min_side: int) -> Image.Image:
-    """The upright RGB picture. A JPEG is decoded smaller while both sides keep `min_side`."""
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as file:
-            file.draft(None, (min_side, min_side))
-            file.load()
-            ImageOps.exif_transpose(file, in_place=True)
-            return _to_rgb(file)
+            yield file
     except Exception as error:  # Pillow's decoders fail in many ways on a broken file
         raise UnreadableImageError(f'{path} cannot be read as an image: {error}') from error
+
+
+def read_image(path: str | os.PathLike[str], min_side: int | None = None) -> Image.Image:
+    """The upright RGB picture. A JPEG is decoded smaller while both sides keep `min_side`."""
+    with _opened(path) as file:
+        if min_side:
+            file.draft(None, (min_side, min_side))
+        return _to_rgb(_upright(file))
+
+
+def read_upright(path: str | os.PathLike[str]) -> Image.Image:
+    """The upright picture with the file's own values, which in a label map are no intensities."""
+    with _opened(path) as file:
+        return _upright(file)
+
+
+def read_size(path: str | os.PathLike[str]) -> Size:
+    """Of the upright picture, from the file's header where the format allows."""
+    with _opened(path) as file:
+        is_sideways = file.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS
+        # Pillow turns a TIFF by itself.
+        return file.size if is_sideways and file.format != 'TIFF' else (file.height, file.width)
+
+
+def _upright(file: Image.Image) -> Image.Image:
+    file.load()
+    ImageOps.exif_transpose(file, in_place=True)
+    return file
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -92,6 +121,19 @@ def read_central_crop(path: str | os.PathLike[str], size: Size) -> Tensor:
     """The largest central part of the picture that has the shape of `size`."""
     image = read_image(path, 2 * max(size))
     return _resize(image, _central_box(*image.size, ratio=size[1] / size[0]), size)
+
+
+def evaluation_crop(image: Image.Image, size: Size) -> Image.Image:
+    """ImageNet's protocol at any size: for 224, the short side goes to 256, and then the centre."""
+    height, width = size
+    across, down = int(width / EVALUATION_SHARE), int(height / EVALUATION_SHARE)
+    across, down = (
+        max(across, down * image.width // image.height),
+        max(down, across * image.height // image.width),
+    )
+    left, top = round((across - width) / 2), round((down - height) / 2)
+    resized = image.resize((across, down), Image.Resampling.BICUBIC)
+    return resized.crop((left, top, left + width, top + height))
 
 
 def _central_box(width: int, height: int, ratio: float) -> Box:

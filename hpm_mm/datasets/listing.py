@@ -32,11 +32,11 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
             children.clear()
             continue
         visited.add(place)
-        children[:] = sorted(filter(_is_shown, children))
+        children[:] = sorted(filter(is_shown, children))
         paths += [
             os.path.join(parent, name)
             for name in sorted(names)
-            if _is_shown(name) and name.lower().endswith(IMAGE_SUFFIXES) and not is_panel(name)
+            if is_shown(name) and name.lower().endswith(IMAGE_SUFFIXES) and not is_panel(name)
         ]
     if not paths:
         raise UsageError(f'The folder {root} holds no images ({", ".join(IMAGE_SUFFIXES)}).')
@@ -47,7 +47,7 @@ def is_panel(name: str) -> bool:
     return name == PANEL_NAME or name.endswith(PANEL_SUFFIX)
 
 
-def _is_shown(name: str) -> bool:
+def is_shown(name: str) -> bool:
     return not name.startswith('.') and name != 'lost+found'
 
 

@@ -1,10 +1,11 @@
 """The order of an epoch, and each sample's augmentation, as functions of seed and position."""
 
+import random
 from collections.abc import Iterator, Sized
 
 import numpy as np
 from mmengine.dist import get_dist_info, sync_random_seed
-from mmpretrain.registry import DATA_SAMPLERS
+from mmengine.registry import DATA_SAMPLERS
 from torch.utils.data import Sampler
 
 
@@ -19,6 +20,10 @@ class Draw(int):
         return draw
 
 
+def seed_of(index: int) -> int:
+    return index.seed if isinstance(index, Draw) else random.getrandbits(63)
+
+
 @DATA_SAMPLERS.register_module()
 class HPMSampler(Sampler[int]):
     """Shuffles, and makes each epoch a whole number of optimiser steps.
@@ -27,18 +32,19 @@ class HPMSampler(Sampler[int]):
     step sees the same crops however it is split over ranks and accumulated batches.
 
     Args:
-        step_size: Images per rank and optimiser step. `HPMTrainLoop` fills it in.
+        step_size: Images per rank and optimiser step. Our training loops fill it in.
     """
 
     def __init__(self, dataset: Sized, step_size: int = 1, seed: int | None = None) -> None:
         self.rank, self.world_size = get_dist_info()
         self.seed = sync_random_seed() if seed is None else seed
-        self.epoch = 0
+        self.epoch = self.start = 0
         self.num_images = len(dataset)
         self.num_samples = step_size * max(self.num_images // (step_size * self.world_size), 1)
 
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
+    def set_epoch(self, epoch: int, start: int = 0) -> None:
+        """`start` is how many of this rank's samples to pass over."""
+        self.epoch, self.start = epoch, start
 
     def __len__(self) -> int:
         return self.num_samples
@@ -47,5 +53,7 @@ class HPMSampler(Sampler[int]):
         rng = np.random.default_rng([self.seed, self.epoch])
         order = np.resize(rng.permutation(self.num_images), self.num_samples * self.world_size)
         seeds = rng.integers(2**63, size=len(order))
-        for position in range(self.rank, len(order), self.world_size):
+        for position in range(
+            self.rank + self.start * self.world_size, len(order), self.world_size
+        ):
             yield Draw(int(order[position]), int(seeds[position]))

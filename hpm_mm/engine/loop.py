@@ -1,19 +1,23 @@
-"""mmengine's training loop, with data that follows the model and seeds that follow the step."""
+"""mmengine's training loops, with data that follows the model and seeds that follow the step."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 from mmengine.model import is_model_wrapper
-from mmengine.runner import EpochBasedTrainLoop, Runner
-from mmpretrain.registry import LOOPS
+from mmengine.registry import LOOPS
+from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop, Runner
+from torch import nn
 from torch.utils.data import DataLoader
 
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models import HPM
 
 
-def model_of(runner: Runner) -> HPM:
+def model_of(runner: Runner) -> Any:
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
 
 
@@ -32,20 +36,90 @@ class HPMTrainLoop(EpochBasedTrainLoop):
         super().__init__(runner, dataloader, max_epochs, **kwargs)
 
     def run_iter(self, idx: int, data_batch: dict[str, Any]) -> None:
-        img_size = model_of(self.runner).backbone.img_size
-        if (crop_size := tuple(data_batch['inputs'].shape[-2:])) != img_size:
-            raise UsageError(
-                f'The loader gives {crop_size} images, but model.backbone.img_size is {img_size}.'
-            )
-        # Masks differ between ranks, and a resumed run draws those of an unbroken one.
-        position = np.random.SeedSequence([self.runner.seed, self.runner.rank, self.iter])
-        torch.manual_seed(position.generate_state(1).item())
+        if isinstance(model := model_of(self.runner), HPM):
+            img_size = model.backbone.img_size
+            if (crop_size := tuple(data_batch['inputs'].shape[-2:])) != img_size:
+                raise UsageError(
+                    f'The loader gives {crop_size} images, but model.backbone.img_size is '
+                    f'{img_size}.'
+                )
+        _seed_batch(self.runner, self.iter)
         super().run_iter(idx, data_batch)
 
 
+@LOOPS.register_module()
+class HPMStepLoop(IterBasedTrainLoop):
+    """For the downstream recipes that count steps. It resumes without loading past batches.
+
+    An iteration is an optimiser step with all its accumulated batches, where mmengine's is a
+    batch. So the schedule and the intervals stay as they are when accumulation replaces GPUs.
+    """
+
+    _iter: int
+
+    def __init__(
+        self, runner: Runner, dataloader: dict[str, Any], max_iters: int, **kwargs: Any
+    ) -> None:
+        require_count('max_iters', max_iters)
+        if isinstance(model_of(runner), HPM):
+            raise UsageError('Pre-training counts epochs, so train_cfg needs an HPMTrainLoop.')
+        if not _has_type(dataloader['sampler'], 'HPMSampler'):
+            raise UsageError("HPMStepLoop needs train_dataloader.sampler=dict(type='HPMSampler').")
+        loader = _complete_loader(dataloader, runner)
+        # The parent would start workers on the first batches, which a resumed run never uses.
+        with mock.patch('mmengine.runner.loops._InfiniteDataloaderIterator'):
+            super().__init__(runner, loader, max_iters, **kwargs)
+
+    def run(self) -> nn.Module:
+        runner = self.runner
+        counts = runner.optim_wrapper._accumulative_counts
+        runner.optim_wrapper.initialize_count_status(
+            runner.model, counts * self.iter, counts * self.max_iters
+        )
+        batches = self._batches_from(counts * self.iter)
+        runner.call_hook('before_train')
+        runner.call_hook('before_train_epoch')
+        while self.iter < self.max_iters and not self.stop_training:
+            runner.model.train()
+            self.run_iter([next(batches) for _ in range(counts)])
+            self._decide_current_val_interval()
+            is_due = self.iter % self.val_interval == 0 or self.iter == self.max_iters
+            if runner.val_loop is not None and self.iter >= self.val_begin and is_due:
+                runner.val_loop.run()
+        runner.call_hook('after_train_epoch')
+        runner.call_hook('after_train')
+        return runner.model
+
+    def run_iter(self, batches: list[dict[str, Any]]) -> None:
+        runner, logs = self.runner, []
+        whole = {key: [item for batch in batches for item in batch[key]] for key in batches[0]}
+        runner.call_hook('before_train_iter', batch_idx=self.iter, data_batch=whole)
+        for number, batch in enumerate(batches, start=self.iter * len(batches)):
+            _seed_batch(runner, number)
+            log = runner.model.train_step(batch, optim_wrapper=runner.optim_wrapper)
+            logs.append({name: value.detach() for name, value in log.items()})
+        means = {name: sum(log[name] for log in logs) / len(logs) for name in logs[0]}
+        runner.call_hook('after_train_iter', batch_idx=self.iter, data_batch=whole, outputs=means)
+        self._iter += 1
+
+    def _batches_from(self, position: int) -> Iterator[dict[str, Any]]:
+        first_epoch, start = divmod(position, len(self.dataloader))
+        for epoch in itertools.count(first_epoch):
+            self.dataloader.sampler.set_epoch(epoch, start * self.dataloader.batch_size)
+            yield from self.dataloader
+            start = 0
+
+
+def _seed_batch(runner: Runner, number: int) -> None:
+    """Masks and mixups differ between ranks, and a resumed run draws those of an unbroken one."""
+    seed = np.random.SeedSequence([runner.seed, runner.rank, number]).generate_state(1).item()
+    torch.manual_seed(seed)
+    np.random.seed(seed)
+
+
 def _complete_loader(loader: dict[str, Any], runner: Runner) -> dict[str, Any]:
-    """Fill in what the config states elsewhere, and drop options that cannot apply."""
-    loader = dict(loader)
+    """Fill in what the config states elsewhere."""
+    loader = applicable_options(loader)
     if _has_type(loader['dataset'], 'HPMImageFolder'):
         loader['dataset'] = {'img_size': model_of(runner).backbone.img_size, **loader['dataset']}
     if _has_type(loader['sampler'], 'HPMSampler'):
@@ -57,6 +131,12 @@ def _complete_loader(loader: dict[str, Any], runner: Runner) -> dict[str, Any]:
         require_count('batch_size', loader['batch_size'])
         require_count('accumulative_counts', counts)
         loader['sampler'] = {'step_size': loader['batch_size'] * counts, **loader['sampler']}
+    return loader
+
+
+def applicable_options(loader: dict[str, Any]) -> dict[str, Any]:
+    """A loader's config, without what needs workers or a GPU where there are none."""
+    loader = dict(loader)
     if not loader.get('num_workers'):
         loader['persistent_workers'] = False
     if not torch.cuda.is_available():

@@ -1,23 +1,56 @@
 """The optimiser: few parameter groups, a fused update, and the device's precision."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 import torch
 from mmengine.optim import OptimWrapper
+from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 from mmengine.utils import digit_version
-from mmpretrain.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 from torch import nn
 
 from hpm_mm.engine.precision import resolve_precision, wrapper_config
 from hpm_mm.errors import UsageError
 
+GROUPING_KEYS = ('layer_decay', 'no_decay', 'decay_vectors')
 
-def parameter_groups(model: nn.Module) -> list[dict[str, Any]]:
-    """Trainable weights, then the biases and norms, which get no weight decay."""
-    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+
+def parameter_groups(
+    model: Any,
+    lr: float,
+    layer_decay: float = 1.0,
+    no_decay: Sequence[str] = (),
+    decay_vectors: bool = False,
+) -> list[dict[str, Any]]:
+    """A group for each rate, with weight decay and without. The highest rate comes first.
+
+    Args:
+        layer_decay: Each block of the backbone learns at this share of the next one's rate.
+        no_decay: Patterns, such as 'backbone.*_token', of parameters without weight decay.
+        decay_vectors: Whether the other biases and norms get weight decay.
+    """
+    if not 0 < layer_decay <= 1:
+        raise UsageError(f'layer_decay must be above 0 and at most 1, not {layer_decay}.')
+    if isinstance(no_decay, str):
+        raise UsageError(f'no_decay must be a list of patterns, such as [{no_decay!r}].')
+    members = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        if not parameter.requires_grad:
+            continue
+        layers_above = 0
+        if layer_decay < 1:
+            depth, num_depths = model.backbone.get_layer_depth(name, 'backbone.')
+            layers_above = num_depths - 1 - depth
+        is_exempt = any(fnmatchcase(name, pattern) for pattern in no_decay) or (
+            parameter.ndim <= 1 and not decay_vectors
+        )
+        members[layers_above, is_exempt].append(parameter)
     return [
-        dict(params=[parameter for parameter in trainable if parameter.ndim > 1]),
-        dict(params=[parameter for parameter in trainable if parameter.ndim <= 1], weight_decay=0),
+        dict(params=parameters, lr=lr * layer_decay**layers_above)
+        | (dict(weight_decay=0) if is_exempt else {})
+        for (layers_above, is_exempt), parameters in sorted(members.items())
     ]
 
 
@@ -31,7 +64,8 @@ def has_fused_adamw(device: torch.device) -> bool:
 class HPMOptimWrapperConstructor:
     """Takes mmengine's `optim_wrapper` config, with `precision` in place of `type`.
 
-    mmengine's constructor makes one group for each tensor, which undoes a fused update.
+    `GROUPING_KEYS` take the place of `paramwise_cfg`, with which mmengine's constructor makes one
+    group for each tensor, and so undoes a fused update.
     """
 
     def __init__(
@@ -48,7 +82,9 @@ class HPMOptimWrapperConstructor:
         config = dict(self.config)
         device = next(model.parameters()).device
 
-        optimizer_config = dict(config.pop('optimizer'), params=parameter_groups(model))
+        optimizer_config = dict(config.pop('optimizer'))
+        grouping = {key: config.pop(key) for key in GROUPING_KEYS if key in config}
+        optimizer_config['params'] = parameter_groups(model, optimizer_config['lr'], **grouping)
         if optimizer_config['type'] == 'AdamW' and has_fused_adamw(device):
             optimizer_config.setdefault('fused', True)
 

@@ -10,6 +10,7 @@ from mmengine.logging import MMLogger
 from mmengine.registry import RUNNERS
 from mmengine.runner import EpochBasedTrainLoop, Runner
 from torch import nn
+from torch.utils.data import DataLoader
 
 from hpm_mm.checkpoints import latest_checkpoint, load_weights, read_checkpoint
 from hpm_mm.checkpoints.native import Checkpoint
@@ -17,11 +18,12 @@ from hpm_mm.checkpoints.reading import locate_checkpoint
 from hpm_mm.compat import cpu_ranks
 from hpm_mm.compat.file_client_warning import silence_file_client_warning
 from hpm_mm.compat.missing_compiler_noise import quiet_version_checks
+from hpm_mm.compat.mmseg_warnings import silence_metric_prefix_warning
 from hpm_mm.engine.hooks import HPMEMAHook
-from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.loop import applicable_options, model_of
 from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.engine.saved_config import save_config
-from hpm_mm.engine.schedules import WarmupCosineLR
+from hpm_mm.engine.schedules import StatelessLR
 from hpm_mm.errors import UsageError, config_mistakes
 
 
@@ -53,17 +55,27 @@ class HPMRunner(Runner):
     optim_wrapper: Any
 
     def __init__(self, model: Any, work_dir: str, *args: Any, **kwargs: Any) -> None:
-        if not kwargs.get('resume'):
+        self.trains = kwargs.get('train_cfg') is not None
+        self.has_initial_weights = False
+        if self.trains and not kwargs.get('resume'):
             refuse_used_work_dir(Path(work_dir))
-        elif kwargs.get('load_from'):
+        elif self.trains and kwargs.get('load_from'):
             refuse_used_work_dir(Path(work_dir), resumed_file=kwargs['load_from'])
         with config_mistakes():
             super().__init__(model, work_dir, *args, **kwargs)
 
-    # `train` builds these, later than the rest of the config.
+    # These are built later than the rest of the config.
     build_train_loop = config_mistakes()(Runner.build_train_loop)
+    build_val_loop = config_mistakes()(Runner.build_val_loop)
+    build_test_loop = config_mistakes()(Runner.build_test_loop)
     build_optim_wrapper = config_mistakes()(Runner.build_optim_wrapper)
     build_param_scheduler = config_mistakes()(Runner.build_param_scheduler)
+
+    @staticmethod
+    def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> DataLoader[Any]:
+        if isinstance(dataloader, dict):
+            dataloader = applicable_options(dataloader)
+        return Runner.build_dataloader(dataloader, *args, **kwargs)
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if cpu_ranks.has_cpu_ranks(self):
@@ -80,6 +92,7 @@ class HPMRunner(Runner):
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
         silence_file_client_warning(logger)
+        silence_metric_prefix_warning(logger)
         if self.rank == 0 and (level := self.cfg.get('console_log_level')):
             for handler in logger.handlers:
                 if not isinstance(handler, logging.FileHandler):
@@ -94,7 +107,7 @@ class HPMRunner(Runner):
     def dump_config(self) -> None:
         source = Path(self.cfg.filename or 'hpm_config.py')
         target = Path(self.work_dir, source.with_suffix('.py').name)
-        if target.resolve() != source.resolve():
+        if self.trains and target.resolve() != source.resolve():
             save_config(self.cfg, target)
 
     def train(self) -> nn.Module:
@@ -109,7 +122,15 @@ class HPMRunner(Runner):
         if precision := self.cfg.get('optim_wrapper', {}).get('precision'):
             device = next(self.model.parameters()).device
             self.logger.info(f'Training in {resolve_precision(precision, device)} on {device}.')
+        self._init_model_weights()  # a wrong checkpoint fails before any data is read
         return super().train()
+
+    def _init_model_weights(self) -> None:
+        """Once, and not where a whole model is loaded: its pre-training file may be gone by now."""
+        will_load = self._load_from or (self._resume and latest_checkpoint(Path(self.work_dir)))
+        if not (self.has_initial_weights or will_load):
+            super()._init_model_weights()
+        self.has_initial_weights = True
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
@@ -141,7 +162,7 @@ class HPMRunner(Runner):
         self._resume = True
         super().resume(filename, *args, **kwargs)
         for scheduler in self.param_schedulers or []:
-            if isinstance(scheduler, WarmupCosineLR):
+            if isinstance(scheduler, StatelessLR):
                 scheduler.seek(self.iter)
 
     def _follow_config(self, checkpoint: Checkpoint, filename: str) -> None:
@@ -162,9 +183,21 @@ class HPMRunner(Runner):
                 )
             # With another batch or number of ranks, epochs have another length.
             meta['iter'] = meta['epoch'] * len(self.train_dataloader)
+        elif meta['iter'] > self.max_iters:
+            raise UsageError(
+                f'{filename} is from iteration {meta["iter"]}, past the {self.max_iters} asked '
+                f'for. Ask for more, or start a new run.'
+            )
+        # mmengine compares these as pickles, which differ for equal values. Our hook compares them.
+        meta['dataset_meta'] = getattr(self.train_dataloader.dataset, 'metainfo', None)
 
         self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
         groups = self.optim_wrapper.optimizer.param_groups
+        if len(groups) != len(checkpoint['optimizer']['param_groups']):
+            raise UsageError(
+                f'{filename} was trained with other parameter groups. To resume it, set '
+                f'layer_decay, no_decay and the frozen layers as they were.'
+            )
         for saved, current in zip(checkpoint['optimizer']['param_groups'], groups, strict=True):
             # The rate is the scheduler's business.
             saved.update({key: current[key] for key in current.keys() - {'params', 'lr'}})

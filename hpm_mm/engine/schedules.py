@@ -1,10 +1,11 @@
 """The learning rate and the teacher's momentum, as pure functions of training progress."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from mmengine.optim import OptimWrapper, _ParamScheduler
-from mmpretrain.registry import PARAM_SCHEDULERS
+from mmengine.registry import PARAM_SCHEDULERS
 
 from hpm_mm.errors import UsageError
 
@@ -20,42 +21,60 @@ def teacher_momentum(
     return max(min(ramp, 1 - MIN_TEACHER_TURNOVERS / total_steps), 0.0)
 
 
-def rate_factor(step: int, warmup_steps: float, total_steps: int) -> float:
-    """A linear warm-up, then a half cosine to 0. `step` counts from 0."""
-    if step >= total_steps:
-        return 0.0
-    if step < warmup_steps:
-        return min((step + 1) / warmup_steps, 1.0)
-    return (1 + math.cos(math.pi * (step - warmup_steps) / (total_steps - warmup_steps))) / 2
+class StatelessLR(_ParamScheduler):
+    """A warm-up and a decay over the whole run.
 
-
-@PARAM_SCHEDULERS.register_module()
-class WarmupCosineLR(_ParamScheduler):
-    """`rate_factor` over the whole run. In a config it needs `convert_to_iter_based=True`.
+    A config gives `warmup_epochs` with `convert_to_iter_based=True`, or where the run counts
+    iterations, `warmup_iters` with `by_epoch=False`. The runner gives `end`.
 
     mmengine's schedulers move with each accumulated batch, and their saved state overrides an
-    edited config. This one moves with optimiser steps, and saves only its position.
+    edited config. These move with optimiser steps, and save only their position.
     """
 
-    def __init__(self, optimizer: OptimWrapper, warmup_iters: float, max_iters: int) -> None:
-        self.counts = optimizer._accumulative_counts
-        self.warmup_steps = warmup_iters / self.counts
-        self.total_steps = math.ceil(max_iters / self.counts)
+    def __init__(
+        self,
+        optimizer: OptimWrapper,
+        warmup_iters: float,
+        end: int,
+        by_epoch: bool = True,
+        iters_per_step: int = 1,
+    ) -> None:
+        if by_epoch or warmup_iters < 0:
+            raise UsageError('warmup_iters must be 0 or more, and needs by_epoch=False.')
+        self.iters_per_step = iters_per_step
+        self.warmup_steps = warmup_iters / iters_per_step
+        self.total_steps = math.ceil(end / iters_per_step)
         self.iteration = -1
         super().__init__(optimizer, 'lr', by_epoch=False)
 
     @classmethod
     def build_iter_from_epoch(
-        cls, optimizer: OptimWrapper, warmup_epochs: float, end: int, epoch_length: int
-    ) -> 'WarmupCosineLR':
-        """The runner gives `end`, the run's number of epochs, and `epoch_length`."""
+        cls, optimizer: OptimWrapper, warmup_epochs: float, end: int, epoch_length: int, **more: Any
+    ) -> 'StatelessLR':
         if warmup_epochs < 0:
             raise UsageError(f'warmup_epochs must be 0 or more, not {warmup_epochs}.')
-        return cls(optimizer, warmup_epochs * epoch_length, end * epoch_length)
+        lengths = dict(warmup_iters=warmup_epochs * epoch_length, end=end * epoch_length)
+        more.update(lengths, by_epoch=False, iters_per_step=optimizer._accumulative_counts)
+        return cls(optimizer, **more)
+
+    def factor(self, step: int) -> float:
+        """The share of the full rate. `step` counts from 0."""
+        if step < self.warmup_steps:
+            return min((step + 1) / self.warmup_steps, 1.0)
+        return self.decay(step)
+
+    def decay(self, step: int) -> float:
+        raise NotImplementedError
+
+    def decay_progress(self, step: int) -> float:
+        """From 0 at the end of the warm-up to 1 at the end of the run."""
+        if step >= self.total_steps:
+            return 1.0
+        return (step - self.warmup_steps) / (self.total_steps - self.warmup_steps)
 
     def seek(self, iteration: int) -> None:
         self.iteration = iteration
-        factor = rate_factor(iteration // self.counts, self.warmup_steps, self.total_steps)
+        factor = self.factor(iteration // self.iters_per_step)
         self._last_value = [factor * rate for rate in self.base_values]
         for group, rate in zip(self.optimizer.param_groups, self._last_value, strict=True):
             group['lr'] = rate
@@ -68,3 +87,38 @@ class WarmupCosineLR(_ParamScheduler):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.seek(state_dict['iteration'])
+
+
+@PARAM_SCHEDULERS.register_module()
+class WarmupCosineLR(StatelessLR):
+    """A half cosine down to `min_lr`, which layer decay scales as it does the rate."""
+
+    def __init__(self, *args: Any, min_lr: float = 0.0, **kwargs: Any) -> None:
+        self.min_lr = min_lr
+        super().__init__(*args, **kwargs)
+
+    def decay(self, step: int) -> float:
+        floor = self.min_lr and self.min_lr / max(self.base_values[0], self.min_lr)
+        return floor + (1 - floor) * (1 + math.cos(math.pi * self.decay_progress(step))) / 2
+
+
+@PARAM_SCHEDULERS.register_module()
+class WarmupLinearLR(StatelessLR):
+    """A straight line down to 0."""
+
+    def decay(self, step: int) -> float:
+        return 1 - self.decay_progress(step)
+
+
+@PARAM_SCHEDULERS.register_module()
+class WarmupStepLR(StatelessLR):
+    """A tenfold drop at each of `drops`, which are shares of the run."""
+
+    def __init__(self, *args: Any, drops: Sequence[float], **kwargs: Any) -> None:
+        if not all(0 < share <= 1 for share in drops):
+            raise UsageError(f'drops are shares of the run, from 0 to 1, not {drops}.')
+        self.drops = drops
+        super().__init__(*args, **kwargs)
+
+    def decay(self, step: int) -> float:
+        return 0.1 ** sum(step >= round(share * self.total_steps) for share in self.drops)

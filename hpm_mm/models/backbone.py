@@ -48,7 +48,7 @@ class HPMViT(VisionTransformer):
         in_channels: int = 3,
         init_cfg: dict[str, Any] | None = None,
     ) -> None:
-        arch = _resolve_arch(arch)
+        arch = resolve_arch(arch)
         img_size = _resolve_size(img_size, patch_size)
         require_count('in_channels', in_channels)
         super().__init__(arch, img_size, patch_size, in_channels, out_type='raw', init_cfg=init_cfg)
@@ -100,7 +100,7 @@ class HPMViT(VisionTransformer):
         return (self.ln1(tokens),)
 
 
-def _resolve_arch(arch: str | dict[str, int]) -> dict[str, int]:
+def resolve_arch(arch: str | dict[str, int]) -> dict[str, int]:
     shape = dict(arch) if isinstance(arch, dict) else dict(ARCHS.get(arch, {}))
     if shape.keys() - {'feedforward_channels'} != ARCHS['base'].keys():
         raise UsageError(
@@ -111,14 +111,14 @@ def _resolve_arch(arch: str | dict[str, int]) -> dict[str, int]:
     return {'feedforward_channels': MLP_RATIO * shape['embed_dims'], **shape}
 
 
-def as_sides(img_size: int | Sequence[int]) -> tuple[int, ...]:
+def as_sides(img_size: int | Sequence[int]) -> tuple[int, int]:
     """(height, width)."""
-    sides = tuple(img_size) if isinstance(img_size, list | tuple) else (img_size, img_size)
+    sides: Any = tuple(img_size) if isinstance(img_size, list | tuple) else (img_size, img_size)
     if len(sides) != 2:
         raise UsageError(f'img_size must be one side or (height, width), not {img_size!r}.')
     for side in sides:
         require_count('The image size', side)
-    return sides
+    return sides[0], sides[1]
 
 
 def _resolve_size(img_size: int | Sequence[int], patch_size: int) -> tuple[int, ...]:

@@ -1,16 +1,22 @@
 from hpm_mm.compat.accumulated_rate import AccumulatedRateHook
+from hpm_mm.compat.half_precision_boxes import Float32BoxesHook
 from hpm_mm.engine.hooks.checkpoint import CheckpointFormatHook, PacedCheckpointHook
 from hpm_mm.engine.hooks.ema import HPMEMAHook
 from hpm_mm.engine.hooks.panel import PanelHook
 from hpm_mm.engine.hooks.progress import ProgressBarHook
+from hpm_mm.engine.hooks.results import ResultsHook
 from hpm_mm.engine.hooks.skipped_files import SkippedFilesHook
+from hpm_mm.engine.hooks.transfer_checks import TransferChecksHook
 
 __all__ = [
     'AccumulatedRateHook',
     'CheckpointFormatHook',
+    'Float32BoxesHook',
     'HPMEMAHook',
     'PacedCheckpointHook',
     'PanelHook',
     'ProgressBarHook',
+    'ResultsHook',
     'SkippedFilesHook',
+    'TransferChecksHook',
 ]

@@ -5,12 +5,14 @@ from typing import Any
 
 import torch
 from mmengine.hooks import CheckpointHook, Hook
+from mmengine.registry import HOOKS
 from mmengine.runner import Runner
-from mmpretrain.registry import HOOKS
 
 from hpm_mm.checkpoints import native
 from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.normalization import normalization_of
 from hpm_mm.errors import UsageError
+from hpm_mm.models import HPM
 
 
 @HOOKS.register_module()
@@ -20,13 +22,23 @@ class CheckpointFormatHook(Hook):
     priority = 'LOWEST'  # after whatever other hooks add
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: native.Checkpoint) -> None:
-        checkpoint['meta'].update(native.header(model_of(runner).settings))
+        checkpoint['meta'].update(_header(model_of(runner)))
         # These log histories are the objects that keep mmengine from loading its own files.
         hub = checkpoint['message_hub']
         hub['log_scalars'] = {}
         hub['runtime_info'] = native.plain(hub['runtime_info'])
         hub['resumed_keys'] = dict.fromkeys(hub['runtime_info'], True)
         checkpoint.update(native.plain(checkpoint))
+
+
+def _header(model: Any) -> dict[str, Any]:
+    if isinstance(model, HPM):
+        return native.header(model.settings)
+    settings = dict(
+        backbone=getattr(model.backbone, 'settings', {}),
+        data_preprocessor=normalization_of(model.data_preprocessor),
+    )
+    return native.header(settings, downstream=type(model).__name__)
 
 
 @HOOKS.register_module()
@@ -54,8 +66,9 @@ class PacedCheckpointHook(CheckpointHook):
     def _save_checkpoint(self, runner: Runner) -> None:
         start = time.monotonic()
         if not torch.stack([tensor.isfinite().all() for tensor in runner.model.parameters()]).all():
+            when = f'in epoch {runner.epoch + 1}' if self.by_epoch else f'by step {runner.iter + 1}'
             raise UsageError(
-                f'Training diverged in epoch {runner.epoch + 1}: the weights are no longer finite '
+                f'Training diverged {when}: the weights are no longer finite '
                 f'and were not saved. Lower optim_wrapper.optimizer.lr and resume.'
             )
         super()._save_checkpoint(runner)

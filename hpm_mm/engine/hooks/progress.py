@@ -7,12 +7,16 @@ from typing import Any
 
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
 from mmengine.runner import Runner
-from mmpretrain.registry import HOOKS
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from hpm_mm.engine.loop import model_of
+
+HEADLINES = ('accuracy/top1', 'coco/bbox_mAP', 'coco/segm_mAP', 'mIoU', 'aAcc')
 NUM_LINES = 10
 LOG_LINE_SECONDS = 60
+MAX_TERMS = 2  # with more, only their sum fits on the line
 MAX_LOSS_WINDOW = 200
 SPEED_WINDOW_SECONDS = 600
 REDRAW_SECONDS = 0.2
@@ -27,6 +31,8 @@ class ProgressBarHook(Hook):
 
     @master_only
     def before_train(self, runner: Runner) -> None:
+        if origin := getattr(model_of(runner).backbone, 'origin', ''):
+            print(origin, flush=True)
         self.progress = Progress(
             TextColumn('{task.description}'),
             BarColumn(bar_width=16),
@@ -50,9 +56,9 @@ class ProgressBarHook(Hook):
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
-        for name in outputs:
-            if name.startswith('loss_'):
-                self.losses[name].append(outputs[name].item())
+        terms = [name for name in outputs if name.startswith('loss_')]
+        for name in terms if 0 < len(terms) <= MAX_TERMS else ['loss']:
+            self.losses[name].append(outputs[name].item())
         done, now = runner.iter + 1, time.monotonic()
         line_due = (
             NUM_LINES * done // runner.max_iters > NUM_LINES * runner.iter // runner.max_iters
@@ -74,6 +80,11 @@ class ProgressBarHook(Hook):
             self.progress.console.print(self.progress.get_renderable())
             self.losses.clear()
             self.line_time = now
+
+    @master_only
+    def after_val_epoch(self, runner: Runner, metrics: dict[str, float]) -> None:
+        scores = ' '.join(f'{name} {metrics[name]:.3g}' for name in HEADLINES if name in metrics)
+        self.progress.console.print(f'val after epoch {runner.epoch}: {scores}', highlight=False)
 
     @master_only
     def after_train(self, runner: Runner) -> None:

@@ -4,10 +4,12 @@ from typing import Any
 
 from mmengine.dist import all_gather_object
 from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
 from mmengine.runner import Runner
-from mmpretrain.registry import HOOKS
 
-from hpm_mm.datasets.folder import PROBLEM_SEPARATOR
+from hpm_mm.datasets.stand_ins import PROBLEM_SEPARATOR, mostly_unreadable
+
+REPORT_INTERVAL = 1000
 
 
 @HOOKS.register_module()
@@ -22,6 +24,11 @@ class SkippedFilesHook(Hook):
         for skipped in filter(None, data_batch.get('skipped', ())):
             self.unreported += skipped.split(PROBLEM_SEPARATOR)
 
+    def after_train_iter(self, runner: Runner, batch_idx: int, *args: Any, **kwargs: Any) -> None:
+        # A run that counts iterations is one long epoch.
+        if runner.max_epochs == 1 and self.every_n_inner_iters(batch_idx, REPORT_INTERVAL):
+            self.after_train_epoch(runner)
+
     def after_train_epoch(self, runner: Runner) -> None:
         # Only the first rank's warnings reach the console and the log.
         found = {problem for rank in all_gather_object(self.unreported) for problem in rank}
@@ -31,7 +38,7 @@ class SkippedFilesHook(Hook):
         self.problems |= found
         dataset = runner.train_dataloader.dataset
         if 2 * len(self.problems) > len(dataset):
-            raise dataset.mostly_unreadable(min(self.problems))
+            raise mostly_unreadable(dataset.data_root, min(self.problems))
 
     def after_train(self, runner: Runner) -> None:
         if self.problems:

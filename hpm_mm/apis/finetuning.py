@@ -1,0 +1,136 @@
+"""`hpm finetune`: from a checkpoint and labelled images to a classifier, detector or segmenter."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.registry import DATASETS
+
+from hpm_mm.apis import front_door, recipe
+from hpm_mm.apis.configs import load_config
+from hpm_mm.apis.following import LOADERS, following_backbone, set_where_present
+from hpm_mm.apis.probe import Probe
+from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus
+from hpm_mm.apis.tasks import TASKS, Classify
+from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
+from hpm_mm.checkpoints.reading import locate_checkpoint
+from hpm_mm.datasets import HPMCocoFolder
+from hpm_mm.engine.hooks.results import METRICS_NAME, PICTURE_DIR
+from hpm_mm.errors import UsageError, config_mistakes, require_flag
+from hpm_mm.models.backbone import ARCHS, as_sides, resolve_arch
+
+COLOR_CHANNELS = len('RGB')
+
+
+def finetune(
+    task: str,
+    checkpoint: str | os.PathLike[str],
+    data: str | os.PathLike[str],
+    *,
+    img_size: int | tuple[int, int] | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    gpus: int | None = None,
+    seed: int | None = None,
+    work_dir: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    cfg_options: Mapping[str, Any] | None = None,
+) -> Path:
+    """Train on the labelled images in `data`, and return the work dir, with its `metrics.json`.
+
+    The arguments are the command's; `task` is 'classify', 'probe', 'detect' or 'segment'.
+    """
+    require_flag('resume', resume)
+    if task not in TASKS:
+        raise UsageError(f'The task must be one of {", ".join(TASKS)}, not {task!r}.')
+    options, folder = dict(cfg_options or {}), front_door.real_path('DATA', data)
+    work_dir = work_dir or options.pop('work_dir', None)
+    request = Request(
+        checkpoint=front_door.real_path('the checkpoint', checkpoint),
+        data=folder,
+        img_size=img_size,
+        epochs=epochs,
+        batch_size=batch_size,
+        gpus=gpus,
+        seed=seed,
+        cfg_options=options,
+    )
+    name, config_name = f'{Path(folder).name}-{task}', f'hpm_{task}.py'
+    last = not work_dir and resume and front_door.last_work_dir(name, config_name, folder)
+    work_dir = Path(work_dir or last or front_door.new_work_dir(name)).expanduser()
+
+    new_config = partial(_new_config, TASKS[task])
+    front_door.start_or_resume(request, work_dir / config_name, resume, new_config)
+    print(f'Checkpoint  {latest_checkpoint(work_dir)}\nConfig      {work_dir / config_name}')
+    if (metrics := work_dir / METRICS_NAME).is_file():
+        print(f'Pictures    {work_dir / PICTURE_DIR}\nMetrics     {metrics}')
+        for metric, value in json.loads(metrics.read_bytes()).items():
+            print(f'            {metric} {value:.4g}')
+    return work_dir
+
+
+def _new_config(task: Classify, request: Request) -> tuple[Config, Probe]:
+    """Choose all that the request leaves open. `cfg_options` win over any choice."""
+    path = locate_checkpoint(request.checkpoint or '')
+    settings = _encoder_settings(path)
+    encoder = settings['backbone']
+    arch, pretrained_size = resolve_arch(encoder['arch']), as_sides(encoder['img_size'])
+
+    cfg = load_config(task.configs[arch['num_layers'] >= ARCHS['large']['num_layers']])
+    paper = recipe.count_epochs(cfg)
+    cfg.merge_from_dict({f'{loader}.dataset.data_root': request.data for loader in LOADERS})
+    for key in ('mean', 'std'):
+        values = settings['data_preprocessor'][key]
+        cfg.model.data_preprocessor[key] = values * (COLOR_CHANNELS // len(values))
+    set_where_present(cfg, {'model.backbone.pretrain_size': pretrained_size})
+    with following_backbone(cfg):
+        cfg.model.backbone.arch = arch
+        cfg.model.backbone.update(img_size=pretrained_size, patch_size=encoder['patch_size'])
+    with following_backbone(cfg):
+        asked = request.as_options() | {CONFIG_KEYS['checkpoint']: str(path)}
+        cfg.merge_from_dict(front_door.FRONT_DOOR_OPTIONS | asked)
+    request.choose(cfg, {})
+    require_gpus(cfg.num_processes)
+
+    datasets = _read_data(cfg)
+    with following_backbone(cfg):
+        cfg.model.backbone.img_size = request.cfg_options.get(
+            CONFIG_KEYS['img_size'],
+            request.img_size or task.img_size(pretrained_size, encoder['patch_size'], datasets[0]),
+        )
+    task.fit_model(cfg, arch['embed_dims'], datasets)
+    return cfg, recipe.fit(cfg, task, paper, request, datasets[0])
+
+
+def _encoder_settings(path: Path) -> native.Settings:
+    checkpoint = read_checkpoint(path)
+    native.require_pretraining(checkpoint, path)
+    settings = native.settings_of(checkpoint)
+    if (channels := settings['backbone']['in_channels']) != COLOR_CHANNELS:
+        raise UsageError(f'{path} takes {channels} channels, and `hpm finetune` reads RGB images.')
+    return settings
+
+
+def _read_data(cfg: Config) -> list[Any]:
+    """The datasets for training and validation. Their classes go into the config."""
+    with config_mistakes():
+        train = DATASETS.build(dict(cfg.train_dataloader.dataset, pipeline=[]))
+        # A labelling tool may list in each COCO file only the classes that occur in it.
+        known = {} if isinstance(train, HPMCocoFolder) else train.settings
+        val = DATASETS.build(dict(cfg.val_dataloader.dataset, **known, pipeline=[]))
+    if unseen := [name for name in val.classes if name not in train.classes]:
+        print(f'Only the validation data has the classes {", ".join(unseen)}.')
+        train.classes += unseen
+    train.check_sizes()
+    val.check_sizes()
+
+    cfg.train_dataloader.dataset.update(train.settings)
+    cfg.val_dataloader.dataset.update(train.settings)
+    cfg.test_dataloader.dataset = cfg.val_dataloader.dataset.copy()
+    names = ', '.join(train.classes[:5]) + (', ...' if len(train.classes) > 5 else '')
+    print(f'Classes     {len(train.classes)} ({names}), scored on {len(val):,} images')
+    return [train, val]

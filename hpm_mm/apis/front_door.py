@@ -1,0 +1,127 @@
+"""What `hpm pretrain` and `hpm finetune` share: fill in a config, save it, and train it."""
+
+import gc
+import glob
+import itertools
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from mmengine.config import Config
+
+from hpm_mm.apis.configs import load_config
+from hpm_mm.apis.probe import Probe
+from hpm_mm.apis.processes import run_in_processes
+from hpm_mm.apis.request import Request, total_batch
+from hpm_mm.apis.training import WORK_DIRS, train
+from hpm_mm.checkpoints import latest_checkpoint
+from hpm_mm.engine.precision import resolve_precision
+from hpm_mm.engine.runner import refuse_used_work_dir
+from hpm_mm.engine.saved_config import save_config
+from hpm_mm.errors import UsageError
+
+# A progress bar takes the place of the log, and the rate is chosen for the batch.
+FRONT_DOOR_OPTIONS = {
+    'default_hooks.progress': dict(type='ProgressBarHook'),
+    'console_log_level': 'WARNING',
+    'auto_scale_lr.enable': False,
+    'num_processes': 1,
+}
+
+
+def start_or_resume(
+    request: Request,
+    config_path: Path,
+    resume: bool,
+    new_config: Callable[[Request], tuple[Config, Probe]],
+) -> None:
+    """Train in the folder of `config_path`."""
+    work_dir = config_path.parent
+    checkpoint = latest_checkpoint(work_dir) if resume else None
+    if checkpoint is None:
+        refuse_used_work_dir(work_dir)
+        cfg, probe = new_config(request)
+        if resume:
+            print(f'Nothing to resume in {work_dir}: starting afresh.')
+        print(_describe(cfg, probe), flush=True)
+        del probe
+        gc.collect()
+        torch.cuda.empty_cache()
+    elif config_path.is_file():
+        cfg = request.resumed_config(config_path)
+        print(f'Resuming from {checkpoint}, up to epoch {cfg.train_cfg.max_epochs}.', flush=True)
+    else:
+        raise UsageError(
+            f'{work_dir} has no {config_path.name}, so this command did not start that run. '
+            f'Continue it with `hpm train CONFIG --resume`.'
+        )
+
+    cfg.work_dir = os.path.abspath(work_dir)
+    previous_config = save_config(cfg, config_path)
+    try:
+        if cfg.num_processes == 1:
+            train(config_path, resume=checkpoint is not None)
+        else:
+            flags = ['--launcher=pytorch', *(['--resume'] if checkpoint else [])]
+            run_in_processes(cfg.num_processes, 'train', os.path.abspath(config_path), *flags)
+    except Exception:
+        # Changes that never trained must not stand in the way of the next resume.
+        if previous_config and latest_checkpoint(work_dir) == checkpoint:
+            previous_config.replace(config_path)
+        raise
+
+
+def last_work_dir(name: str, config_name: str, data_root: str) -> Path | None:
+    """That of the last run under `work_dirs` with this config and data."""
+    runs = [
+        (checkpoint.stat().st_mtime, path.parent)
+        for path in WORK_DIRS.glob(f'{glob.escape(name)}*/{config_name}')
+        if (checkpoint := latest_checkpoint(path.parent))
+        and load_config(path).train_dataloader.dataset.data_root == data_root
+    ]
+    return max(runs)[1] if runs else None
+
+
+def new_work_dir(name: str) -> Path:
+    names = itertools.chain([name], (f'{name}-{number}' for number in itertools.count(2)))
+    return next(WORK_DIRS / name for name in names if not (WORK_DIRS / name).exists())
+
+
+def real_path(name: str, path: str | os.PathLike[str]) -> str:
+    if not os.fspath(path):  # it would stand for the current folder
+        raise UsageError(f'The path for {name} is empty.')
+    return os.path.realpath(os.path.expanduser(path))
+
+
+def _describe(cfg: Config, probe: Probe) -> str:
+    backbone, loader = probe.model.backbone, cfg.train_dataloader
+    height, width = backbone.img_size
+    batch, epochs = total_batch(cfg), cfg.train_cfg.max_epochs
+    steps = epochs * max(probe.num_images // batch, 1)
+    counts = cfg.optim_wrapper.accumulative_counts
+    seconds = steps * counts * probe.batch_seconds(loader.batch_size, loader.num_workers)
+    on_gpu = probe.device.type == 'cuda'
+    device = torch.cuda.get_device_name() if on_gpu else probe.device.type.upper()
+    if cfg.num_processes > 1:
+        device = f'{cfg.num_processes} x {device}'
+        seconds *= 1 if on_gpu else cfg.num_processes  # CPU ranks share the same cores
+    precision = resolve_precision(cfg.optim_wrapper.precision, probe.device)
+    accumulation = f' (accumulated in {counts} parts)' if counts > 1 else ''
+    return (
+        f'Images      {probe.num_images:,} in {loader.dataset.data_root}\n'
+        f'Model       ViT of width {backbone.embed_dims} with {backbone.num_layers} blocks, on '
+        f'{height}x{width} pixels in patches of {backbone.patch_size}\n'
+        f'Recipe      {epochs} epochs ({steps:,} steps), batch {batch}{accumulation}, '
+        f'rate {cfg.optim_wrapper.optimizer.lr:g}, '
+        f'warm-up {cfg.param_scheduler.warmup_epochs:g} epochs\n'
+        f'Device      {device}, {precision}\n'
+        f'Time        about {_duration(seconds)}'
+    )
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (('days', 86400), ('hours', 3600), ('minutes', 60)):
+        if seconds >= 1.5 * length:
+            return f'{seconds / length:.0f} {unit}'
+    return f'{max(round(seconds / 5), 1) * 5} seconds'

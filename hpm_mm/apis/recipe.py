@@ -1,0 +1,82 @@
+"""A benchmark's batch, rate and schedule, scaled to a user's data and device."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from mmengine.config import Config
+
+from hpm_mm.apis import fitting
+from hpm_mm.apis.following import LOADERS
+from hpm_mm.apis.probe import Probe
+from hpm_mm.apis.request import Request, total_batch
+from hpm_mm.apis.tasks import Classify
+from hpm_mm.errors import require_count
+
+BENCHMARK_GPUS = 8
+SHORT_RUN_STEPS = 20_000
+WARMUP_SHARE = 0.1
+NUM_VALIDATIONS = 5
+
+
+@dataclass
+class Paper:
+    """A benchmark's own settings. It gives the warm-up in epochs or in steps."""
+
+    batch: int
+    rate_per_image: float
+    warmup_epochs: float
+    warmup_steps: float
+
+
+def count_epochs(cfg: Config) -> Paper:
+    """Turn a benchmark that counts steps into one that counts epochs."""
+    scheduler = cfg.param_scheduler
+    paper = Paper(
+        batch=BENCHMARK_GPUS * cfg.train_dataloader.batch_size,
+        rate_per_image=cfg.optim_wrapper.optimizer.lr / cfg.auto_scale_lr.base_batch_size,
+        warmup_epochs=scheduler.get('warmup_epochs', math.inf),
+        warmup_steps=scheduler.pop('warmup_iters', math.inf),
+    )
+    if cfg.train_cfg.type == 'HPMStepLoop':
+        cfg.train_cfg = dict(type='HPMTrainLoop', max_epochs=1, val_interval=1)
+        del scheduler['by_epoch']
+        scheduler.update(warmup_epochs=0, convert_to_iter_based=True)
+        cfg.default_hooks.checkpoint.update(by_epoch=True, interval=1)
+        cfg.log_processor.by_epoch = True
+    return paper
+
+
+def fit(cfg: Config, task: Classify, paper: Paper, request: Request, dataset: Any) -> Probe:
+    on_gpu, processes = torch.cuda.is_available(), cfg.num_processes
+    request.choose(cfg, {'train_cfg.max_epochs': request.epochs or task.epochs(cfg, len(dataset))})
+    require_count('The number of epochs', epochs := cfg.train_cfg.max_epochs)
+    smallest = max(task.min_batch, task.min_pass * processes)
+    proposal = fitting.choose_batch(
+        len(dataset) * epochs, processes, on_gpu, smallest, max(paper.batch, smallest)
+    )
+    is_short = len(dataset) * epochs / (request.batch_size or proposal) < SHORT_RUN_STEPS
+    if is_short:
+        task.soften(cfg)
+    request.choose(cfg, {})
+
+    probe = Probe(cfg, dataset)
+    request.fit_batch(cfg, probe, proposal, task.min_pass)
+    batch, workers = total_batch(cfg), fitting.choose_workers(processes, on_gpu)
+    rate = paper.rate_per_image * batch
+    if is_short:
+        rate = max(rate, task.short_run_rate(batch, probe.model.backbone.embed_dims))
+    steps_per_epoch = max(len(dataset) // batch, 1)
+    warmup = min(WARMUP_SHARE * epochs, paper.warmup_epochs, paper.warmup_steps / steps_per_epoch)
+    request.choose(
+        cfg,
+        {
+            'optim_wrapper.optimizer.lr': float(f'{rate:.2g}'),
+            'auto_scale_lr.base_batch_size': batch,
+            'param_scheduler.warmup_epochs': float(f'{warmup:.2g}'),
+            'train_cfg.val_interval': math.ceil(epochs / NUM_VALIDATIONS),
+            **{f'{loader}.num_workers': workers for loader in LOADERS},
+        },
+    )
+    return probe

@@ -1,0 +1,97 @@
+"""From a label map's pixels to class numbers.
+
+A pixel's value is its grey level or its palette index. In a picture in colours, a pixel that is not
+grey has the value `COLOR_FLAG` + 0xRRGGBB.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from PIL import Image
+
+from hpm_mm.datasets.images import read_upright
+from hpm_mm.errors import UsageError
+
+IGNORED = 255  # mmseg's label for a pixel that counts in neither the loss nor the metric
+COLOR_FLAG = 1 << 24
+MAX_CLASSES = 254
+
+
+def read_labels(path: str, values: Sequence[int], ignored: int | None) -> np.ndarray:
+    """(height, width): each pixel's place in `values`, or `IGNORED`."""
+    pixels, _ = _values(read_upright(path))
+    known = np.array([*values, -1 if ignored is None else ignored])
+    order = known.argsort()
+    places = order[np.searchsorted(known, pixels, sorter=order).clip(max=len(values))]
+    if len(strange := pixels[known[places] != pixels]):
+        raise UsageError(f'{path} has the value {name_of(strange[0])}, which is that of no class.')
+    return np.where(places == len(values), IGNORED, places).astype(np.uint8)
+
+
+def find_values(paths: Sequence[str]) -> tuple[list[int], int | None]:
+    """The sorted values of the classes in these label maps, and the value to ignore."""
+    first_seen: dict[int, tuple[str, int | None]] = {}
+    with ThreadPoolExecutor() as pool:
+        for path, colors in zip(paths, pool.map(_colors_by_value, paths), strict=True):
+            for value, color in colors.items():
+                other_path, other_color = first_seen.setdefault(value, (path, color))
+                if None not in (color, other_color) and color != other_color:
+                    raise _mixed_encodings(path, other_path)
+            if len(first_seen) > MAX_CLASSES:
+                pool.shutdown(cancel_futures=True)
+                raise UsageError(
+                    f'With {path}, the label maps have more than {MAX_CLASSES} values, which is '
+                    f'the limit. Were they resized or saved with smoothing?'
+                )
+    values = sorted(first_seen)
+    has_colors = values[-1] >= COLOR_FLAG
+    for path, color in first_seen.values():
+        if has_colors and color:  # one file has palette indices, and another has colours
+            raise _mixed_encodings(path, first_seen[values[-1]][0])
+
+    # In black and white, or in evenly spaced greys, white is a class like any other.
+    is_spread = np.abs(values - np.linspace(0, IGNORED, len(values))).max() <= 1
+    if has_colors or is_spread or values[-1] != IGNORED:
+        return values, None
+    return values[:-1], IGNORED
+
+
+def name_of(value: int) -> str:
+    return f'#{value - COLOR_FLAG:06x}' if value >= COLOR_FLAG else str(value)
+
+
+def _values(image: Image.Image) -> tuple[np.ndarray, list[int] | None]:
+    """Each pixel's value, and where those are indices, the palette."""
+    if image.mode == 'P':
+        palette = _pack(np.reshape(image.getpalette() or [], (-1, 3)))
+        # A PNG optimiser stores grey levels as a palette, in any order.
+        if palette.max() >= COLOR_FLAG:
+            return np.asarray(image), palette.tolist()
+    if image.mode.startswith(('L', 'I', 'F')):
+        return np.atleast_3d(np.asarray(image))[..., 0].astype(np.int32), None
+    return _pack(np.asarray(image.convert('RGB'))), None
+
+
+def _pack(colors: np.ndarray) -> np.ndarray:
+    red, green, blue = np.moveaxis(colors.astype(np.int32), -1, 0)
+    is_grey = (red == green) & (green == blue)
+    return np.where(is_grey, red, COLOR_FLAG | red << 16 | green << 8 | blue)
+
+
+def _colors_by_value(path: str) -> dict[int, int | None]:
+    """The values in a file, each with its palette colour if it has one."""
+    image = read_upright(path)
+    if image.format == 'JPEG':
+        raise UsageError(f'The label map {path} is a JPEG, which blurs its values. Use PNG.')
+    pixels, palette = _values(image)
+    changes = np.append(True, pixels.ravel()[1:] != pixels.ravel()[:-1])  # far fewer to sort
+    colors = dict(enumerate(palette or []))
+    return {value: colors.get(value) for value in np.unique(pixels.ravel()[changes]).tolist()}
+
+
+def _mixed_encodings(path: str, other_path: str) -> UsageError:
+    return UsageError(
+        f'The label maps {path} and {other_path} have different palettes, so their classes cannot '
+        f'be matched. Save all label maps alike: as class numbers, or as RGB colours.'
+    )

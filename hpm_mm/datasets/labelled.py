@@ -1,0 +1,93 @@
+"""What the labelled datasets share."""
+
+import os
+import random
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.dataset import BaseDataset
+
+from hpm_mm.datasets.images import Size, UnreadableImageError, read_size
+from hpm_mm.datasets.layout import SPLIT_WORDS, Layout
+from hpm_mm.datasets.sampler import seed_of
+from hpm_mm.datasets.stand_ins import read_or_stand_in
+from hpm_mm.errors import UsageError
+
+Record = dict[str, Any]
+
+
+class LabelledDataset(BaseDataset):
+    """One split of a folder. Training passes over an unreadable image; evaluation never does.
+
+    Args:
+        split: 'train' or 'val'.
+        classes: Their names, in the order of the model's outputs. By default, the data's.
+        kwargs: Those of mmengine's `BaseDataset`, such as `pipeline` and `indices`.
+    """
+
+    LAYOUT: str
+
+    def __init__(
+        self, data_root: str, split: str, classes: Sequence[str] | None = None, **kwargs: Any
+    ) -> None:
+        if split not in SPLIT_WORDS:
+            raise UsageError(f'split must be one of {", ".join(SPLIT_WORDS)}, not {split!r}.')
+        self.split, self.classes = split, list(map(str, classes or []))
+        super().__init__(data_root=os.path.expanduser(data_root), **kwargs)
+
+    def read_records(self) -> list[Record]:
+        """A pipeline's input for each image. Sets `classes`, if none were given."""
+        raise NotImplementedError
+
+    def load_data_list(self) -> list[Record]:
+        self.layout = Layout(Path(self.data_root), self.LAYOUT)
+        records = self.read_records()
+        self._metainfo['classes'] = self.classes
+        return records
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What it found in the data, as arguments that give another split the same classes."""
+        return dict(classes=self.classes)
+
+    def __getitem__(self, index: int) -> Record:
+        if self.split != 'train':
+            return super().__getitem__(index)
+        rng = random.Random(seed_of(index))
+        # The toolboxes' transforms draw from the global generators.
+        random.seed(rng.getrandbits(63))
+        np.random.seed(rng.getrandbits(32))
+        return read_or_stand_in(super().__getitem__, index, len(self), rng, self.data_root)
+
+    def check_sizes(self) -> None:
+        """Find now the labels of another size than their image, which a run would meet later."""
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self._check_size, range(len(self))))
+
+    def _check_size(self, index: int) -> None:
+        record = self.get_data_info(index)
+        try:
+            if 'seg_map_path' in record:
+                size = read_size(record['img_path'])
+                require_size(record, size, read_size(record['seg_map_path']))
+            elif 'height' in record:
+                size = read_size(record['img_path'])
+                require_size(record, size, (record['height'], record['width']))
+        except UnreadableImageError:
+            if self.split != 'train':
+                raise
+
+
+def require_size(record: Record, size: Size, labelled_size: Size) -> None:
+    if size == labelled_size:
+        return
+    labels = f'label map {record["seg_map_path"]}' if 'seg_map_path' in record else 'annotation'
+    cause = 'without the rotation' if size == labelled_size[::-1] else 'for another image or size'
+    raise UsageError(
+        f'{record["img_path"]} is {size[1]} wide and {size[0]} high after EXIF rotation, but its '
+        f'{labels} is {labelled_size[1]} wide and {labelled_size[0]} high. The labels seem to '
+        f'have been made {cause}, and would not line up.'
+    )

@@ -1,0 +1,9 @@
+#!/usr/bin/env python
+"""Evaluate a checkpoint: the same as `hpm test`."""
+
+import sys
+
+from hpm_mm.cli import main
+
+if __name__ == '__main__':
+    main(['test', *sys.argv[1:]])
