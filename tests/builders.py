@@ -6,20 +6,55 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from mmpretrain.registry import MODELS
 from PIL import Image
 
 from hpm_mm.apis import load_config
+from hpm_mm.cli import main
 
 ROOT = Path(__file__).parents[1]
 GOLDEN = ROOT / 'tests' / 'golden'
 AUTHORS_FILE = GOLDEN / 'official_tiny.pth'
 BASE_CONFIG = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
+BENCHMARKS = {
+    'classify': 'vit-base-p16_8xb48-coslr-100e_in1k',
+    'probe': 'vit-base-p16_8xb256-linear-coslr-100e_in1k',
+    'detect': 'mask-rcnn_vit-base-p16_8xb2-lsj-1x_coco',
+    'segment': 'upernet_vit-base-p16_8xb2-160k_ade20k-512x512',
+}
 
 TINY_ARCH = dict(embed_dims=32, num_layers=2, num_heads=2)
 TINY_NECK = dict(embed_dims=32, num_layers=1, num_heads=2)
 PLAIN_MAE = dict(head=dict(pred_loss=None), masking=dict(learned=False))
+
+_CLASSIFIER_OPTIONS = {
+    'model.head.num_classes': 5,
+    'model.data_preprocessor.num_classes': 5,
+    'train_cfg.max_epochs': 1,
+}
+SHRINKING_OPTIONS = {
+    'classify': _CLASSIFIER_OPTIONS,
+    'probe': _CLASSIFIER_OPTIONS,
+    'detect': {
+        'model.backbone.window_size': 4,
+        'model.roi_head.bbox_head.num_classes': 3,
+        'model.roi_head.bbox_head.conv_out_channels': 8,
+        'model.roi_head.bbox_head.fc_out_channels': 8,
+        'model.roi_head.mask_head.num_classes': 3,
+        'model.roi_head.mask_head.conv_out_channels': 8,
+        'model.rpn_head.feat_channels': 8,
+        'model.train_cfg.rcnn.sampler.num': 8,
+        'model.test_cfg.rpn.max_per_img': 8,
+        'train_cfg.max_iters': 4,
+    },
+    'segment': {
+        'model.decode_head.num_classes': 4,
+        'model.auxiliary_head.num_classes': 4,
+        'train_cfg.max_iters': 4,
+    },
+}
 
 
 def tiny_model(backbone=None, **parts):
@@ -60,6 +95,20 @@ def read_raw(path):
 
 def assert_identical(first, second):
     torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def hpm(*arguments):
+    main(list(map(str, arguments)))
+
+
+def error_of(capsys, *arguments):
+    with pytest.raises(SystemExit) as stop:
+        hpm(*arguments)
+    assert stop.value.code
+    message = stop.value.code if isinstance(stop.value.code, str) else capsys.readouterr().err
+    assert message.startswith('hpm: error: ')
+    assert 'Traceback' not in message
+    return message.strip()
 
 
 def run(*command, **env):

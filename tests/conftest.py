@@ -2,9 +2,13 @@ import pytest
 import torch
 from hypothesis import settings
 from mmengine.logging import MessageHub, MMLogger
+from mmengine.registry import DefaultScope
 
 import hpm_mm
-from tests.builders import tiny_config, write_photos
+from hpm_mm.apis import load_config
+from hpm_mm.apis.overrides import apply_options
+from tests.builders import BENCHMARKS, SHRINKING_OPTIONS, TINY_ARCH, tiny_config, write_photos
+from tests.labelled_data import write_class_folders, write_coco, write_label_maps
 
 settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile('seeded')
@@ -16,7 +20,7 @@ def seeded_in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
     # mmengine would hand a run the logger of one that had its name in the same second.
-    for shared in (MMLogger, MessageHub):
+    for shared in (MMLogger, MessageHub, DefaultScope):
         shared._instance_dict.clear()
 
 
@@ -39,3 +43,39 @@ def finished_run(tmp_path_factory, config_file):
     work_dir = tmp_path_factory.mktemp('run')
     hpm_mm.train(config_file, work_dir=work_dir)
     return work_dir
+
+
+@pytest.fixture(scope='session')
+def labelled(tmp_path_factory):
+    """Each task's data. Tests must not change it."""
+    classes = write_class_folders(tmp_path_factory.mktemp('classes'))
+    boxes = write_coco(tmp_path_factory.mktemp('boxes'))
+    regions = write_label_maps(tmp_path_factory.mktemp('regions'))
+    return dict(classify=classes, probe=classes, detect=boxes, segment=regions)
+
+
+@pytest.fixture
+def benchmark(finished_run, labelled):
+    """Writes a task's ViT-B config, shrunk by options alone, with 4 steps of 2 images."""
+
+    def write(task, **more):
+        cfg = load_config(BENCHMARKS[task])
+        options = {
+            'data_root': str(labelled[task]),
+            'model.backbone.init_cfg.checkpoint': str(finished_run),
+            'model.backbone.arch': TINY_ARCH,
+            'model.backbone.patch_size': 8,
+            'model.backbone.img_size': 48,
+            'train_dataloader.batch_size': 2,
+            'optim_wrapper.precision': 'float32',
+            'default_hooks.checkpoint.interval': 1,
+            'default_hooks.checkpoint.max_keep_ckpts': -1,
+            'default_hooks.results.num_pictures': 1,
+            **{f'{split}_dataloader.num_workers': 0 for split in ('train', 'val', 'test')},
+            **SHRINKING_OPTIONS[task],
+        }
+        apply_options(cfg, options | more)
+        cfg.dump(f'{task}.py')
+        return f'{task}.py'
+
+    return write

@@ -39,7 +39,7 @@ val_dataloader = dict(
         pipeline=[
             dict(type='HPMLoadImage'),
             dict(type='Resize', scale=(1024, 1024), keep_ratio=True),
-            pad,
+            dict(pad, type='PadKeepingShape'),
             load_labels,  # last, so that they stay at the image's own size
             dict(
                 type='PackDetInputs',

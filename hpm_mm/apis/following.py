@@ -78,7 +78,13 @@ def _for_detector(width: int, size: Size, patch_size: int) -> dict[str, Any]:
     for extractor in ('model.roi_head.bbox_roi_extractor', 'model.roi_head.mask_roi_extractor'):
         options[f'{extractor}.featmap_strides'] = strides[:-1]
         options[f'{extractor}.finest_scale'] = _tidy(patch_size * FINEST_SCALE)
-    sized = ('RandomResize:scale', 'Resize:scale', 'RandomCrop:crop_size', 'Pad:size')
+    sized = (
+        'RandomResize:scale',
+        'Resize:scale',
+        'RandomCrop:crop_size',
+        'Pad:size',
+        'PadKeepingShape:size',
+    )
     return options | dict.fromkeys(sized, size[::-1])  # mmdet has the width first
 
 

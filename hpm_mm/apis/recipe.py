@@ -13,9 +13,10 @@ from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import Request, total_batch
 from hpm_mm.apis.tasks import Classify
 from hpm_mm.errors import require_count
+from hpm_mm.models.backbone import ARCHS
 
 BENCHMARK_GPUS = 8
-SHORT_RUN_STEPS = 20_000
+SHORT_RUN_SAMPLES = 1_000_000  # each of the benchmarks sees more
 WARMUP_SHARE = 0.1
 NUM_VALIDATIONS = 5
 
@@ -56,17 +57,17 @@ def fit(cfg: Config, task: Classify, paper: Paper, request: Request, dataset: An
     proposal = fitting.choose_batch(
         len(dataset) * epochs, processes, on_gpu, smallest, max(paper.batch, smallest)
     )
-    is_short = len(dataset) * epochs / (request.batch_size or proposal) < SHORT_RUN_STEPS
+    is_short = len(dataset) * epochs < SHORT_RUN_SAMPLES
     if is_short:
-        task.soften(cfg)
+        task.shorten(cfg)
     request.choose(cfg, {})
 
     probe = Probe(cfg, dataset)
     request.fit_batch(cfg, probe, proposal, task.min_pass)
     batch, workers = total_batch(cfg), fitting.choose_workers(processes, on_gpu)
-    rate = paper.rate_per_image * batch
-    if is_short:
-        rate = max(rate, task.short_run_rate(batch, probe.model.backbone.embed_dims))
+    rate, width = paper.rate_per_image * batch, probe.model.backbone.embed_dims
+    if is_short or width < ARCHS['base']['embed_dims']:  # no recipe is for a narrower model
+        rate = max(rate, task.short_run_rate(batch, width))
     steps_per_epoch = max(len(dataset) // batch, 1)
     warmup = min(WARMUP_SHARE * epochs, paper.warmup_epochs, paper.warmup_steps / steps_per_epoch)
     request.choose(

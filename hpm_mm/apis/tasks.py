@@ -14,7 +14,8 @@ from hpm_mm.models.backbone import as_sides
 
 WANTED_SAMPLES, MAX_EPOCHS = 20_000, 200
 MAX_ENLARGEMENT, NUM_SIZES_READ = 2, 32
-MILD_CROP_AREA, MILD_SCALES = (0.5, 1.0), (0.8, 1.25)
+MILD_CROP_AREA, MILD_SCALES, MILD_LAYER_DECAY = (0.5, 1.0), (0.8, 1.25), 0.9
+NORM_GROUPS = 16
 
 
 class Classify:
@@ -37,8 +38,12 @@ class Classify:
         topk = (1, 5) if count > 5 else (1,)
         set_where_present(cfg, {'val_evaluator.topk': topk, 'test_evaluator.topk': topk})
 
-    def soften(self, cfg: Config) -> None:
-        """In a short run, the recipe's augmentation would keep the model from fitting at all."""
+    def shorten(self, cfg: Config) -> None:
+        """Give up what pays only in a long run: in a short one, the model would hardly fit."""
+        set_where_present(cfg, {'optim_wrapper.layer_decay': MILD_LAYER_DECAY})
+        self.shorten_own(cfg)
+
+    def shorten_own(self, cfg: Config) -> None:
         cfg.model.pop('train_cfg', None)
         _drop_transforms(cfg, 'RandAugment', 'RandomErasing')
         set_where_present(cfg, {'HPMLoadRandomCrop:crop_area': MILD_CROP_AREA})
@@ -55,7 +60,7 @@ class LinearProbe(Classify):
     min_pass = 2  # for BatchNorm
 
     def short_run_rate(self, batch: int, width: int) -> float:
-        return 2.0 / width * min(math.sqrt(batch / 32), 2)
+        return 10 / width * min(math.sqrt(batch / 32), 2)
 
 
 class Dense(Classify):
@@ -85,9 +90,13 @@ class Dense(Classify):
     def epochs(self, cfg: Config, num_images: int) -> int:
         return max(min(math.ceil(WANTED_SAMPLES / num_images), MAX_EPOCHS), self.min_epochs)
 
-    def soften(self, cfg: Config) -> None:
+    def shorten_own(self, cfg: Config) -> None:
         _drop_transforms(cfg, 'PhotoMetricDistortion')
         set_where_present(cfg, {'RandomResize:ratio_range': MILD_SCALES})
+
+    def short_run_rate(self, batch: int, width: int) -> float:
+        # Each image gives many targets, so that a small batch is no noisier than a classifier's.
+        return fitting.short_run_rate(Classify.min_batch, width)
 
 
 class Detect(Dense):
@@ -101,7 +110,8 @@ class Detect(Dense):
         return max(size)
 
     def fit_model(self, cfg: Config, width: int, datasets: list[Any]) -> None:
-        model, channels = cfg.model, min(max(width // 3, 32), cfg.model.neck.out_channels)
+        model, channels = cfg.model, cfg.model.neck.out_channels
+        channels = min(NORM_GROUPS * max(width // 3 // NORM_GROUPS, 2), channels)
         heads = model.roi_head
         model.neck.out_channels = channels
         model.rpn_head.update(in_channels=channels, feat_channels=channels)
@@ -111,8 +121,13 @@ class Detect(Dense):
         heads.bbox_head.fc_out_channels = 4 * channels
         heads.bbox_roi_extractor.out_channels = heads.mask_roi_extractor.out_channels = channels
 
+        # As in ViTDet, a window is no larger than what the encoder saw in pre-training.
+        backbone = model.backbone
+        pretrained_side = max(as_sides(backbone.pretrain_size)) // backbone.patch_size
+        backbone.window_size = min(pretrained_side, backbone.window_size or pretrained_side)
+
         # On a small grid, the recipe's number of regions would take most of the time.
-        grid_side = max(as_sides(model.backbone.img_size)) / model.backbone.patch_size
+        grid_side = max(as_sides(backbone.img_size)) / backbone.patch_size
         share = min(max(grid_side / self.grid_side, 1 / 8), 1)
         model.train_cfg.rcnn.sampler.num = round(share * model.train_cfg.rcnn.sampler.num)
         for proposals in (model.train_cfg.rpn_proposal, model.test_cfg.rpn):
@@ -126,6 +141,13 @@ class Detect(Dense):
             del heads['mask_head'], heads['mask_roi_extractor']
             boxes_alone = {'val_evaluator.metric': 'bbox', 'test_evaluator.metric': 'bbox'}
             set_where_present(cfg, boxes_alone | {'LoadAnnotations:with_mask': False})
+
+    def shorten_own(self, cfg: Config) -> None:
+        super().shorten_own(cfg)
+        cfg.model.neck.standardize = True
+        for head in ('bbox_head', 'mask_head'):
+            norm = dict(type='GN', num_groups=NORM_GROUPS)
+            set_where_present(cfg, {f'model.roi_head.{head}.norm_cfg': norm})
 
 
 class Segment(Dense):

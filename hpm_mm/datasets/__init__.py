@@ -1,5 +1,6 @@
 """Images and labels from folders. Plain tensors and files; no model classes."""
 
+from hpm_mm.compat.padded_shape import PadKeepingShape
 from hpm_mm.datasets.class_folders import HPMClassFolders
 from hpm_mm.datasets.coco_folder import HPMCocoFolder
 from hpm_mm.datasets.folder import HPMImageFolder
@@ -25,6 +26,7 @@ __all__ = [
     'HPMLoadLabelMap',
     'HPMLoadRandomCrop',
     'HPMSampler',
+    'PadKeepingShape',
     'list_images',
     'read_central_crop',
 ]

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import torch
+from mmengine.model import is_model_wrapper
 from mmengine.optim import OptimWrapper
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 from mmengine.utils import digit_version
@@ -79,7 +80,7 @@ class HPMOptimWrapperConstructor:
         self.config = optim_wrapper_cfg
 
     def __call__(self, model: nn.Module) -> OptimWrapper:
-        config = dict(self.config)
+        config, model = dict(self.config), model.module if is_model_wrapper(model) else model
         device = next(model.parameters()).device
 
         optimizer_config = dict(config.pop('optimizer'))

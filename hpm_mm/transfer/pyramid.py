@@ -11,10 +11,18 @@ from hpm_mm.models.blocks import NORM_EPS
 
 @MODELS.register_module()
 class HPMSimplePyramid(nn.Module):
-    """Maps at strides of 1/4, 1/2, 1, 2 and 4 patches, each `out_channels` deep."""
+    """Maps at strides of 1/4, 1/2, 1, 2 and 4 patches, each `out_channels` deep.
 
-    def __init__(self, in_channels: int, out_channels: int = 256) -> None:
+    Args:
+        standardize: Standardise each channel over the image first, which ViTDet does not. A briefly
+            trained encoder's map is mostly one constant vector, which hides where things are.
+    """
+
+    def __init__(
+        self, in_channels: int, out_channels: int = 256, standardize: bool = False
+    ) -> None:
         super().__init__()
+        self.input_norm = nn.InstanceNorm2d(in_channels) if standardize else nn.Identity()
         half, quarter = in_channels // 2, in_channels // 4
         rescalers: list[tuple[int, list[nn.Module]]] = [
             (quarter, [_double(in_channels, half), _norm(half), nn.GELU(), _double(half, quarter)]),
@@ -34,7 +42,8 @@ class HPMSimplePyramid(nn.Module):
         )
 
     def forward(self, features: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        maps = [level(features[-1]) for level in self.levels]
+        source = self.input_norm(features[-1])
+        maps = [level(source) for level in self.levels]
         return (*maps, maps[-1][..., ::2, ::2])
 
 

@@ -8,25 +8,10 @@ from PIL import Image
 
 import hpm_mm
 from hpm_mm.apis import load_config
-from hpm_mm.cli import main
-from tests.builders import AUTHORS_FILE, BASE_CONFIG, assert_identical, read_raw
+from tests.builders import AUTHORS_FILE, BASE_CONFIG, assert_identical, error_of, hpm, read_raw
 
 SAVED = 'run/hpm_pretrain.py'
 QUICK = ['--model', 'tiny', '--img-size', '16', '--patch-size', '4', '--batch-size', '8']
-
-
-def hpm(*arguments):
-    main(list(map(str, arguments)))
-
-
-def error_of(capsys, *arguments):
-    with pytest.raises(SystemExit) as stop:
-        hpm(*arguments)
-    assert stop.value.code
-    message = stop.value.code if isinstance(stop.value.code, str) else capsys.readouterr().err
-    assert message.startswith('hpm: error: ')
-    assert 'Traceback' not in message
-    return message.strip()
 
 
 def test_the_demo_learns_and_says_what_it_does(capsys):

@@ -4,16 +4,19 @@ tools/test_launchers.py and engine/test_training.py."""
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mmengine.config import Config
+from mmengine.utils.dl_utils import mmcv_full_available
 from mmpretrain.utils import dependency
 
 import hpm_mm
 from hpm_mm.compat.config_text import config_text, parse_option_value
 from hpm_mm.compat.multimodal import disable_broken_multimodal
-from tests.builders import run
+from hpm_mm.compat.padded_shape import PadKeepingShape
+from tests.builders import ROOT, run
 
 PIECES = ['{', '{{', '}}', ' fileDirname ', '$HOME:x', '_base_.a', '\\', "'", '"', '\n', 'é']
 
@@ -54,3 +57,21 @@ def test_a_path_option_stays_whole():
     assert parse_option_value('a.data_root', 'my photos, 2024 (1)') == 'my photos, 2024 (1)'
     assert parse_option_value('work_dir', '2024') == '2024'
     assert parse_option_value('a.hard_share', '(0, 0.5)') == (0, 0.5)
+
+
+def test_padding_leaves_the_images_own_shape_for_boxes_to_be_clipped_to():
+    results = PadKeepingShape(size=(8, 6))(dict(img=np.ones((3, 4, 3), np.uint8), img_shape=(3, 4)))
+    assert (results['img'].shape, results['img_shape']) == ((6, 8, 3), (3, 4))
+
+
+def test_a_segmenter_starts_without_upstream_noise(benchmark):
+    output = run(sys.executable, ROOT / 'tools/train.py', benchmark('segment'))
+    assert 'mIoU' in output
+    assert 'UserWarning' not in output
+    assert 'WARNING' not in output
+
+
+@pytest.mark.skipif(mmcv_full_available(), reason='mmpretrain has always imported mmdet here')
+def test_pretraining_imports_nothing_downstream_and_leaves_it_importable():
+    code = 'import sys, hpm_mm; print(*sys.modules); import mmdet.models, mmseg.models'
+    assert not {'mmdet', 'mmseg', 'hpm_mm.transfer'} & set(run(sys.executable, '-c', code).split())

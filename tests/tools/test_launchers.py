@@ -1,10 +1,12 @@
 """Real runs of two processes, over gloo."""
 
+import json
 import socket
 from pathlib import Path
 
 import pytest
 
+import hpm_mm
 from hpm_mm.apis import load_config
 from tests.builders import ROOT, assert_identical, read_raw, run
 from tests.spy import spy_records
@@ -66,11 +68,31 @@ def test_ranks_draw_different_random_masks(spied_config, env):
     assert_ranks_agree_on_weights_and_differ_in_masks('run')
 
 
-def test_slurm_train(spied_config, env):
+@pytest.fixture
+def slurm(env):
     Path('srun').write_text(FAKE_SRUN)
     Path('srun').chmod(0o755)
-    env.update(PATH=f'{Path.cwd()}:/usr/bin:/bin', GPUS='2', SRUN_ARGS='--qos=a --time=1')
-    run(ROOT / 'tools/slurm_train.sh', 'main', 'job', spied_config, 'run', *SPY, **env)
+    return dict(env, PATH=f'{Path.cwd()}:/usr/bin:/bin', GPUS='2', SRUN_ARGS='--qos=a --time=1')
+
+
+def metrics_in(work_dir):
+    return json.loads(Path(work_dir, 'metrics.json').read_text())
+
+
+@pytest.mark.parametrize('task', ['probe', 'detect', 'segment'])
+def test_two_ranks_train_a_benchmark_and_score_five_images_as_one_does(benchmark, task, env, slurm):
+    config = benchmark(task)
+    run(ROOT / 'tools/dist_train.sh', config, 2, '--work-dir', 'run', **env)
+    assert hpm_mm.evaluate(config, 'run', work_dir='one') == metrics_in('run')
+    if task == 'probe':
+        run(ROOT / 'tools/slurm_test.sh', 'main', 'job', config, 'run', '--work-dir=two', **slurm)
+    else:
+        run(ROOT / 'tools/dist_test.sh', config, 'run', 2, '--work-dir=two', **env)
+    assert metrics_in('two') == metrics_in('run')
+
+
+def test_slurm_train(spied_config, slurm):
+    run(ROOT / 'tools/slurm_train.sh', 'main', 'job', spied_config, 'run', *SPY, **slurm)
     asked = set(Path('srun_arguments').read_text().split())
     assert {'--partition=main', '--job-name=job', '--ntasks=2', '--gres=gpu:2', '--qos=a'} <= asked
     assert_ranks_agree_on_weights_and_differ_in_masks('run')

@@ -6,7 +6,7 @@ import numpy as np
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
-from torch.nn.modules.batchnorm import BatchNorm1d, BatchNorm2d, SyncBatchNorm
+from torch.nn.modules.batchnorm import BatchNorm1d, SyncBatchNorm, _BatchNorm
 
 from hpm_mm.checkpoints import native
 from hpm_mm.datasets import HPMCocoFolder
@@ -112,7 +112,7 @@ def _check_batch_size(runner: Runner) -> None:
     for name, module in model.named_modules():
         is_global = isinstance(module, SyncBatchNorm)
         sees_one_value = isinstance(module, BatchNorm1d) or (
-            'psp_modules' in name and isinstance(module, BatchNorm2d | SyncBatchNorm)
+            'psp_modules' in name and isinstance(module, _BatchNorm)
         )
         batch = runner.train_dataloader.batch_size * (runner.world_size if is_global else 1)
         if sees_one_value and batch == 1:
