@@ -10,7 +10,6 @@ from mmengine.model import is_model_wrapper
 from mmengine.optim import OptimWrapper
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 from mmengine.utils import digit_version
-from torch import nn
 
 from hpm_mm.engine.precision import resolve_precision, wrapper_config
 from hpm_mm.errors import UsageError
@@ -79,7 +78,7 @@ class HPMOptimWrapperConstructor:
             )
         self.config = optim_wrapper_cfg
 
-    def __call__(self, model: nn.Module) -> OptimWrapper:
+    def __call__(self, model: Any) -> OptimWrapper:
         config, model = dict(self.config), model.module if is_model_wrapper(model) else model
         device = next(model.parameters()).device
 

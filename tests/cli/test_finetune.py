@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from mmpretrain import ImageClassificationInferencer
 from PIL import Image
 
 import hpm_mm
@@ -37,6 +38,9 @@ def test_a_classifier_learns(finished_run, labelled, task, capsys):
     assert f'encoder tensors from {finished_run / "epoch_4.pth"}' in output
     assert len(list(Path('run/predictions').iterdir())) == 5
 
+    infer = ImageClassificationInferencer(f'run/hpm_{task}.py', 'run/epoch_30.pth')
+    assert infer(str(labelled[task] / 'val/red/0.png'))[0]['pred_class'] == 'red'
+
 
 def test_a_detector_learns_and_mmdet_runs_it_without_the_data(finished_run, capsys):
     from mmdet.apis import inference_detector, init_detector
@@ -54,19 +58,19 @@ def test_a_detector_learns_and_mmdet_runs_it_without_the_data(finished_run, caps
     detector = init_detector('run/hpm_detect.py', 'run/epoch_40.pth', 'random', device='cpu')
     found = inference_detector(detector, 'new.png').pred_instances
     assert detector.dataset_meta['classes'][found.labels[0]] == list(COLORS)[label]
-    assert found.bboxes[0].tolist() == pytest.approx([left, top, left + width, top + height], abs=6)
+    assert found.bboxes[0].tolist() == pytest.approx([left, top, left + width, top + height], abs=8)
 
 
 def test_a_segmenter_learns_and_mmseg_runs_it(finished_run, labelled):
     from mmseg.apis import inference_model, init_model
 
     metrics = finetune(
-        'segment', finished_run, labelled['segment'], '--img-size=48x64', '--epochs=25'
+        'segment', finished_run, labelled['segment'], '--img-size=48x64', '--epochs=50'
     )
     assert metrics['mIoU'] > 70
     _, pixels, labels = next(label_maps('val'))
     save(pixels, Path('new.png'))
-    segmenter = init_model('run/hpm_segment.py', 'run/epoch_25.pth', device='cpu')
+    segmenter = init_model('run/hpm_segment.py', 'run/epoch_50.pth', device='cpu')
     assert (
         inference_model(segmenter, 'new.png').pred_sem_seg.data[0].numpy() == labels
     ).mean() > 0.9

@@ -1,5 +1,6 @@
 from hpm_mm.compat.accumulated_rate import AccumulatedRateHook
 from hpm_mm.compat.half_precision_boxes import Float32BoxesHook
+from hpm_mm.engine.hooks.buffers import BroadcastBuffersHook
 from hpm_mm.engine.hooks.checkpoint import CheckpointFormatHook, PacedCheckpointHook
 from hpm_mm.engine.hooks.ema import HPMEMAHook
 from hpm_mm.engine.hooks.panel import PanelHook
@@ -10,6 +11,7 @@ from hpm_mm.engine.hooks.transfer_checks import TransferChecksHook
 
 __all__ = [
     'AccumulatedRateHook',
+    'BroadcastBuffersHook',
     'CheckpointFormatHook',
     'Float32BoxesHook',
     'HPMEMAHook',
