@@ -1,6 +1,6 @@
 """A user's mistakes, told apart from ours: the command line prints these without a traceback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -13,6 +13,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no known word is close."""
     matches = get_close_matches(word, list(known), n=1)
     return f' Did you mean {matches[0]}?' if matches else ''
+
+
+def some_of(names: Sequence[str], count: int) -> str:
+    return ', '.join([*names[:count], *(['...'] if len(names) > count else [])])
 
 
 def require_count(name: str, value: object) -> None:

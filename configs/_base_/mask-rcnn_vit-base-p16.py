@@ -25,7 +25,7 @@ model = dict(
         with_cp=False,
         init_cfg=dict(type='Pretrained', checkpoint=None),
     ),
-    neck=dict(type='HPMSimplePyramid', in_channels=768, out_channels=256),
+    neck=dict(type='HPMSimplePyramid', in_channels=768, out_channels=256, standardize=False),
     rpn_head=dict(
         type='RPNHead',
         in_channels=256,

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,15 @@ from mmengine.registry import DATASETS
 from hpm_mm.apis import front_door, recipe
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.following import LOADERS, following_backbone, set_where_present
+from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus
-from hpm_mm.apis.tasks import TASKS, Classify
+from hpm_mm.apis.tasks import TASKS, Task
 from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
 from hpm_mm.checkpoints.reading import locate_checkpoint
 from hpm_mm.datasets import HPMCocoFolder
 from hpm_mm.engine.hooks.results import METRICS_NAME, PICTURE_DIR
-from hpm_mm.errors import UsageError, config_mistakes, require_flag
+from hpm_mm.errors import UsageError, config_mistakes, require_flag, some_of
 from hpm_mm.models.backbone import ARCHS, as_sides, resolve_arch
 
 COLOR_CHANNELS = len('RGB')
@@ -73,7 +75,7 @@ def finetune(
     return work_dir
 
 
-def _new_config(task: Classify, request: Request) -> tuple[Config, Probe]:
+def _new_config(task: Task, request: Request) -> tuple[Config, Probe]:
     """Choose all that the request leaves open. `cfg_options` win over any choice."""
     path = locate_checkpoint(request.checkpoint or '')
     settings = _encoder_settings(path)
@@ -93,10 +95,17 @@ def _new_config(task: Classify, request: Request) -> tuple[Config, Probe]:
     with following_backbone(cfg):
         asked = request.as_options() | {CONFIG_KEYS['checkpoint']: str(path)}
         cfg.merge_from_dict(front_door.FRONT_DOOR_OPTIONS | asked)
-    request.choose(cfg, {})
+    # A step's number in a pipeline is that in the saved config, so those options come last.
+    options = request.cfg_options
+    apply_options(cfg, {key: value for key, value in options.items() if '.pipeline' not in key})
     require_gpus(cfg.num_processes)
+    if cfg.load_from:
+        print(f'Weights     all from {cfg.load_from}; the checkpoint gives only the architecture')
 
     datasets = _read_data(cfg)
+    # What the datasets made of their options now holds for every split.
+    taken = tuple(f'train_dataloader.dataset.{name}' for name in datasets[0].settings)
+    request = replace(request, cfg_options={k: v for k, v in options.items() if k not in taken})
     with following_backbone(cfg):
         cfg.model.backbone.img_size = request.cfg_options.get(
             CONFIG_KEYS['img_size'],
@@ -117,6 +126,8 @@ def _encoder_settings(path: Path) -> native.Settings:
 
 def _read_data(cfg: Config) -> list[Any]:
     """The datasets for training and validation. Their classes go into the config."""
+    if not cfg.val_dataloader:
+        raise UsageError('`hpm finetune` needs its validation. Use `hpm train --no-validate`.')
     with config_mistakes():
         train = DATASETS.build(dict(cfg.train_dataloader.dataset, pipeline=[]))
         # A labelling tool may list in each COCO file only the classes that occur in it.
@@ -125,12 +136,15 @@ def _read_data(cfg: Config) -> list[Any]:
     if unseen := [name for name in val.classes if name not in train.classes]:
         print(f'Only the validation data has the classes {", ".join(unseen)}.')
         train.classes += unseen
-    train.check_sizes()
-    val.check_sizes()
+    train.check_files()
+    val.check_files()
 
     cfg.train_dataloader.dataset.update(train.settings)
     cfg.val_dataloader.dataset.update(train.settings)
     cfg.test_dataloader.dataset = cfg.val_dataloader.dataset.copy()
-    names = ', '.join(train.classes[:5]) + (', ...' if len(train.classes) > 5 else '')
+    names = some_of(train.classes, 5)
     print(f'Classes     {len(train.classes)} ({names}), scored on {len(val):,} images')
+    for dataset in (train, val):
+        for note in dataset.notes:
+            print(f'{dataset.split.capitalize():12}{note}')
     return [train, val]

@@ -11,8 +11,8 @@ from hpm_mm.apis import fitting
 from hpm_mm.apis.following import LOADERS
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import Request, total_batch
-from hpm_mm.apis.tasks import Classify
-from hpm_mm.errors import require_count
+from hpm_mm.apis.tasks import Task
+from hpm_mm.errors import require_count, require_flag
 from hpm_mm.models.backbone import ARCHS
 
 BENCHMARK_GPUS = 8
@@ -49,16 +49,19 @@ def count_epochs(cfg: Config) -> Paper:
     return paper
 
 
-def fit(cfg: Config, task: Classify, paper: Paper, request: Request, dataset: Any) -> Probe:
+def fit(cfg: Config, task: Task, paper: Paper, request: Request, dataset: Any) -> Probe:
     on_gpu, processes = torch.cuda.is_available(), cfg.num_processes
-    request.choose(cfg, {'train_cfg.max_epochs': request.epochs or task.epochs(cfg, len(dataset))})
+    if not (request.epochs or 'train_cfg.max_epochs' in request.cfg_options):
+        cfg.train_cfg.max_epochs = task.epochs(cfg, len(dataset))
     require_count('The number of epochs', epochs := cfg.train_cfg.max_epochs)
     smallest = max(task.min_batch, task.min_pass * processes)
     proposal = fitting.choose_batch(
         len(dataset) * epochs, processes, on_gpu, smallest, max(paper.batch, smallest)
     )
-    is_short = len(dataset) * epochs < SHORT_RUN_SAMPLES
+    is_short = cfg.setdefault('short_run', len(dataset) * epochs < SHORT_RUN_SAMPLES)
+    require_flag('short_run', is_short)
     if is_short:
+        print('Short run   mild augmentation; --cfg-options short_run=False keeps the full recipe')
         task.shorten(cfg)
     request.choose(cfg, {})
 

@@ -14,15 +14,21 @@ from hpm_mm.models.backbone import as_sides
 
 WANTED_SAMPLES, MAX_EPOCHS = 20_000, 200
 MAX_ENLARGEMENT, NUM_SIZES_READ = 2, 32
-MILD_CROP_AREA, MILD_SCALES, MILD_LAYER_DECAY = (0.5, 1.0), (0.8, 1.25), 0.9
 NORM_GROUPS = 16
+STRONG_TRANSFORMS = ('PhotoMetricDistortion', 'RandAugment', 'RandomErasing')
+SHORT_RUN_OPTIONS = {
+    'HPMLoadRandomCrop:crop_area': (0.5, 1.0),
+    'RandomResize:ratio_range': (0.8, 1.25),
+    'optim_wrapper.layer_decay': 0.9,
+    'model.neck.standardize': True,
+    'model.roi_head.bbox_head.norm_cfg': dict(type='GN', num_groups=NORM_GROUPS),
+    'model.roi_head.mask_head.norm_cfg': dict(type='GN', num_groups=NORM_GROUPS),
+}
 
 
-class Classify:
-    """The other tasks override what differs from fine-tuning a classifier."""
-
-    configs = ('vit-base-p16_8xb48-coslr-100e_in1k', 'vit-large-p16_8xb64-coslr-50e_in1k')
-    min_batch = 32  # in total
+class Task:
+    configs: tuple[str, str]  # for ViT-B and below, and for ViT-L
+    min_batch: int  # in total
     min_pass = 1  # images in one pass of one process
 
     def img_size(self, pretrained_size: Size, patch_size: int, dataset: Any) -> Size:
@@ -32,24 +38,32 @@ class Classify:
         return cfg.train_cfg.max_epochs
 
     def fit_model(self, cfg: Config, width: int, datasets: list[Any]) -> None:
-        """Size the head for the classes and the encoder."""
+        """Size the heads for the encoder, and for the training and validation data."""
+        raise NotImplementedError
+
+    def shorten(self, cfg: Config) -> None:
+        """Give up what pays only in a long run: in a short one, the model would hardly fit."""
+        for steps in pipelines(cfg):
+            steps[:] = [step for step in steps if step['type'] not in STRONG_TRANSFORMS]
+        set_where_present(cfg, SHORT_RUN_OPTIONS)
+
+    def short_run_rate(self, batch: int, width: int) -> float:
+        return fitting.short_run_rate(batch, width)
+
+
+class Classify(Task):
+    configs = ('vit-base-p16_8xb48-coslr-100e_in1k', 'vit-large-p16_8xb64-coslr-50e_in1k')
+    min_batch = 32
+
+    def fit_model(self, cfg: Config, width: int, datasets: list[Any]) -> None:
         count = len(datasets[0].classes)
         cfg.model.head.num_classes = cfg.model.data_preprocessor.num_classes = count
         topk = (1, 5) if count > 5 else (1,)
         set_where_present(cfg, {'val_evaluator.topk': topk, 'test_evaluator.topk': topk})
 
     def shorten(self, cfg: Config) -> None:
-        """Give up what pays only in a long run: in a short one, the model would hardly fit."""
-        set_where_present(cfg, {'optim_wrapper.layer_decay': MILD_LAYER_DECAY})
-        self.shorten_own(cfg)
-
-    def shorten_own(self, cfg: Config) -> None:
-        cfg.model.pop('train_cfg', None)
-        _drop_transforms(cfg, 'RandAugment', 'RandomErasing')
-        set_where_present(cfg, {'HPMLoadRandomCrop:crop_area': MILD_CROP_AREA})
-
-    def short_run_rate(self, batch: int, width: int) -> float:
-        return fitting.short_run_rate(batch, width)
+        super().shorten(cfg)
+        cfg.model.pop('train_cfg', None)  # mixup and CutMix
 
 
 class LinearProbe(Classify):
@@ -63,7 +77,7 @@ class LinearProbe(Classify):
         return 10 / width * min(math.sqrt(batch / 32), 2)
 
 
-class Dense(Classify):
+class Dense(Task):
     """What detection and segmentation share."""
 
     min_batch = 2
@@ -89,10 +103,6 @@ class Dense(Classify):
 
     def epochs(self, cfg: Config, num_images: int) -> int:
         return max(min(math.ceil(WANTED_SAMPLES / num_images), MAX_EPOCHS), self.min_epochs)
-
-    def shorten_own(self, cfg: Config) -> None:
-        _drop_transforms(cfg, 'PhotoMetricDistortion')
-        set_where_present(cfg, {'RandomResize:ratio_range': MILD_SCALES})
 
     def short_run_rate(self, batch: int, width: int) -> float:
         # Each image gives many targets, so that a small batch is no noisier than a classifier's.
@@ -142,13 +152,6 @@ class Detect(Dense):
             boxes_alone = {'val_evaluator.metric': 'bbox', 'test_evaluator.metric': 'bbox'}
             set_where_present(cfg, boxes_alone | {'LoadAnnotations:with_mask': False})
 
-    def shorten_own(self, cfg: Config) -> None:
-        super().shorten_own(cfg)
-        cfg.model.neck.standardize = True
-        for head in ('bbox_head', 'mask_head'):
-            norm = dict(type='GN', num_groups=NORM_GROUPS)
-            set_where_present(cfg, {f'model.roi_head.{head}.norm_cfg': norm})
-
 
 class Segment(Dense):
     configs = (
@@ -166,10 +169,8 @@ class Segment(Dense):
         cfg.model.decode_head.num_classes = auxiliary.num_classes = len(datasets[0].classes)
         auxiliary.channels = min(width, auxiliary.channels)
 
-
-def _drop_transforms(cfg: Config, *names: str) -> None:
-    for steps in pipelines(cfg):
-        steps[:] = [step for step in steps if step['type'] not in names]
+    def short_run_rate(self, batch: int, width: int) -> float:
+        return 2 * super().short_run_rate(batch, width)  # BatchNorm throughout the head allows it
 
 
 TASKS = {'classify': Classify(), 'probe': LinearProbe(), 'detect': Detect(), 'segment': Segment()}

@@ -65,7 +65,7 @@ def evaluate(
     """The metrics of a fine-tuned checkpoint on its config's test data.
 
     Args:
-        work_dir: By default the config's, or `test` inside it if it holds a run.
+        work_dir: By default `test` inside the config's run, or else the config's work dir.
         predictions: A `.pkl` file to write them to, as mmengine's `DumpResults` does.
     """
     cfg = load_config(config)
@@ -76,8 +76,9 @@ def evaluate(
         )
     apply_options(cfg, cfg_options)
     if not work_dir:
-        default = _default_work_dir(cfg)
-        work_dir = default / 'test' if latest_checkpoint(default) else default
+        # A run's own config names the place of its training, which it may have left.
+        runs = filter(latest_checkpoint, [Path(cfg.filename).parent, _default_work_dir(cfg)])
+        work_dir = next((run / 'test' for run in runs), _default_work_dir(cfg))
     cfg.work_dir = os.path.expanduser(work_dir)
     cfg.resume, cfg.load_from = False, str(locate_checkpoint(checkpoint))
     cfg.merge_from_dict(dict.fromkeys(TRAINING_KEYS))

@@ -1,6 +1,7 @@
 """The `hpm` command: argument parsing only, a file for each subcommand."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -39,7 +40,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         if os.environ.get('HPM_TRACEBACK'):
             raise
         # An error from a loader worker arrives with that worker's traceback in its text.
-        sys.exit(f'hpm: error: {str(error).rpartition("UsageError: ")[2].strip()}')
+        message = re.split(r'\nhpm_mm\.[\w.]+Error: ', str(error))[-1]
+        sys.exit(f'hpm: error: {message.strip()}')
     except torch.cuda.OutOfMemoryError:
         sys.exit(
             'hpm: error: the GPU is out of memory. With --cfg-options, lower '

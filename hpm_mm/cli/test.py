@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add('config', metavar='CONFIG', help='a config file, or a name that `hpm config` lists')
     add('checkpoint', metavar='CHECKPOINT', help='a fine-tuned checkpoint, or its work dir')
-    add('--work-dir', metavar='DIR', help="default: the config's, or test/ in it if it has a run")
+    add('--work-dir', metavar='DIR', help="default: test/ in the config's run")
     add('--out', metavar='FILE.pkl', help='write the predictions here')
     add(
         '--show-dir', metavar='DIR', help='for the pictures (default: predictions/ in the work dir)'

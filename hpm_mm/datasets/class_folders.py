@@ -7,7 +7,7 @@ from pathlib import Path
 from mmengine.registry import DATASETS
 
 from hpm_mm.datasets.labelled import LabelledDataset, Record
-from hpm_mm.datasets.layout import SPLIT_WORDS, read_lines, subfolders
+from hpm_mm.datasets.layout import TRAINING_SPLITS, read_lines, subfolders
 from hpm_mm.datasets.listing import list_images
 from hpm_mm.errors import UsageError, did_you_mean
 
@@ -21,14 +21,18 @@ class HPMClassFolders(LabelledDataset):
   DATA/train/dog/b.jpg    DATA/val/dog/d.jpg"""
 
     def read_records(self) -> list[Record]:
-        lists = [self.layout.root / 'meta' / f'{split}.txt' for split in SPLIT_WORDS]
+        splits = {*TRAINING_SPLITS, self.split}
+        lists = [self.layout.root / 'meta' / f'{split}.txt' for split in splits]
         return self._from_lists(lists) if all(map(Path.is_file, lists)) else self._from_folders()
+
+    def check_files(self) -> None:
+        if self.split != 'train':  # where no file can stop a run
+            super().check_files()
 
     def _folder(self, split: str) -> Path:
         folders = self.layout.folders(depth=1)
         found = [folder for folder in folders if self.layout.splits_of(folder) == {split}]
-        exact = [folder for folder in found if folder.name.lower() in SPLIT_WORDS[split]]
-        return self.layout.only(f'{split} folder', exact or found)
+        return self.layout.only(f'{split} folder', found)
 
     def _from_folders(self) -> list[Record]:
         self.classes = self.classes or list(map(_class_name, subfolders(self._folder('train'))))
@@ -58,10 +62,13 @@ class HPMClassFolders(LabelledDataset):
             names = {label: os.path.dirname(name) for name, label in entries['train']}
             count = 1 + max(label for split in entries.values() for _, label in split)
             self.classes = [names.get(label) or str(label) for label in range(count)]
-        folder = self._folder(self.split)
+        folder, listed = self._folder(self.split), entries[self.split]
+        moved = {}
+        if not (folder / listed[0][0]).exists():  # many sort ImageNet's val into class folders
+            moved = {os.path.basename(path): path for path in list_images(folder)}
         return [
-            dict(img_path=os.path.join(folder, name), gt_label=label)
-            for name, label in entries[self.split]
+            dict(img_path=moved.get(name) or os.path.join(folder, name), gt_label=label)
+            for name, label in listed
         ]
 
 

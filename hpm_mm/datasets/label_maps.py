@@ -4,11 +4,12 @@ A pixel's value is its grey level or its palette index. In a picture in colours,
 grey has the value `COLOR_FLAG` + 0xRRGGBB.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageColor
 
 from hpm_mm.datasets.images import read_upright
 from hpm_mm.errors import UsageError
@@ -16,25 +17,29 @@ from hpm_mm.errors import UsageError
 IGNORED = 255  # mmseg's label for a pixel that counts in neither the loss nor the metric
 COLOR_FLAG = 1 << 24
 MAX_CLASSES = 254
+MIN_GREY_STEP = 16
+SOFT_MASK_SHARE = 0.8  # of the pixels, which are pure black or white
 
 
-def read_labels(path: str, values: Sequence[int], ignored: int | None) -> np.ndarray:
+def read_labels(path: str, values: Sequence[int], ignored: Sequence[int]) -> np.ndarray:
     """(height, width): each pixel's place in `values`, or `IGNORED`."""
     pixels, _ = _values(read_upright(path))
-    known = np.array([*values, -1 if ignored is None else ignored])
+    known = np.array([*values, *ignored])
     order = known.argsort()
-    places = order[np.searchsorted(known, pixels, sorter=order).clip(max=len(values))]
+    places = order[np.searchsorted(known, pixels, sorter=order).clip(max=len(known) - 1)]
     if len(strange := pixels[known[places] != pixels]):
         raise UsageError(f'{path} has the value {name_of(strange[0])}, which is that of no class.')
-    return np.where(places == len(values), IGNORED, places).astype(np.uint8)
+    return np.where(places >= len(values), IGNORED, places).astype(np.uint8)
 
 
-def find_values(paths: Sequence[str]) -> tuple[list[int], int | None]:
-    """The sorted values of the classes in these label maps, and the value to ignore."""
+def find_values(paths: Sequence[str]) -> tuple[list[int], list[int]]:
+    """The sorted values of the classes in these label maps, and the values to ignore."""
     first_seen: dict[int, tuple[str, int | None]] = {}
+    areas: Counter[int] = Counter()
     with ThreadPoolExecutor() as pool:
-        for path, colors in zip(paths, pool.map(_colors_by_value, paths), strict=True):
-            for value, color in colors.items():
+        for path, contents in zip(paths, pool.map(_contents, paths), strict=True):
+            for value, area, color in contents:
+                areas[value] += area
                 other_path, other_color = first_seen.setdefault(value, (path, color))
                 if None not in (color, other_color) and color != other_color:
                     raise _mixed_encodings(path, other_path)
@@ -50,15 +55,24 @@ def find_values(paths: Sequence[str]) -> tuple[list[int], int | None]:
         if has_colors and color:  # one file has palette indices, and another has colours
             raise _mixed_encodings(path, first_seen[values[-1]][0])
 
-    # In black and white, or in evenly spaced greys, white is a class like any other.
-    is_spread = np.abs(values - np.linspace(0, IGNORED, len(values))).max() <= 1
-    if has_colors or is_spread or values[-1] != IGNORED:
-        return values, None
-    return values[:-1], IGNORED
+    # White is a class among colours and among greys far apart, but not among class numbers.
+    if values[-1] != IGNORED or np.diff(values).min(initial=IGNORED) >= MIN_GREY_STEP:
+        return values, []
+    if values[-2] > IGNORED / 2 and areas[0] + areas[IGNORED] > SOFT_MASK_SHARE * areas.total():
+        raise UsageError(
+            f'The label maps are black and white with soft edges, as in '
+            f'{first_seen[values[-2]][0]}. Threshold them, so that each value is a class.'
+        )
+    return values[:-1], [IGNORED]
 
 
 def name_of(value: int) -> str:
     return f'#{value - COLOR_FLAG:06x}' if value >= COLOR_FLAG else str(value)
+
+
+def value_of(text: str) -> int:
+    """Of a number, or a colour such as '#ff8000'."""
+    return int(_pack(np.array(ImageColor.getrgb(text)))) if text.startswith('#') else int(text)
 
 
 def _values(image: Image.Image) -> tuple[np.ndarray, list[int] | None]:
@@ -79,15 +93,14 @@ def _pack(colors: np.ndarray) -> np.ndarray:
     return np.where(is_grey, red, COLOR_FLAG | red << 16 | green << 8 | blue)
 
 
-def _colors_by_value(path: str) -> dict[int, int | None]:
-    """The values in a file, each with its palette colour if it has one."""
+def _contents(path: str) -> list[tuple[int, int, int | None]]:
+    """The values in a file, each with its area, and its palette colour if it has one."""
     image = read_upright(path)
     if image.format == 'JPEG':
         raise UsageError(f'The label map {path} is a JPEG, which blurs its values. Use PNG.')
     pixels, palette = _values(image)
-    changes = np.append(True, pixels.ravel()[1:] != pixels.ravel()[:-1])  # far fewer to sort
-    colors = dict(enumerate(palette or []))
-    return {value: colors.get(value) for value in np.unique(pixels.ravel()[changes]).tolist()}
+    values, areas = (part.tolist() for part in np.unique(pixels, return_counts=True))
+    return list(zip(values, areas, map(dict(enumerate(palette or [])).get, values), strict=True))
 
 
 def _mixed_encodings(path: str, other_path: str) -> UsageError:

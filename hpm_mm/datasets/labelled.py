@@ -23,7 +23,7 @@ class LabelledDataset(BaseDataset):
     """One split of a folder. Training passes over an unreadable image; evaluation never does.
 
     Args:
-        split: 'train' or 'val'.
+        split: 'train', 'val' or 'test'.
         classes: Their names, in the order of the model's outputs. By default, the data's.
         kwargs: Those of mmengine's `BaseDataset`, such as `pipeline` and `indices`.
     """
@@ -36,6 +36,7 @@ class LabelledDataset(BaseDataset):
         if split not in SPLIT_WORDS:
             raise UsageError(f'split must be one of {", ".join(SPLIT_WORDS)}, not {split!r}.')
         self.split, self.classes = split, list(map(str, classes or []))
+        self.notes: list[str] = []  # how it read the data, for the user to check
         super().__init__(data_root=os.path.expanduser(data_root), **kwargs)
 
     def read_records(self) -> list[Record]:
@@ -62,19 +63,18 @@ class LabelledDataset(BaseDataset):
         np.random.seed(rng.getrandbits(32))
         return read_or_stand_in(super().__getitem__, index, len(self), rng, self.data_root)
 
-    def check_sizes(self) -> None:
-        """Find now the labels of another size than their image, which a run would meet later."""
+    def check_files(self) -> None:
+        """From the files' headers, raise now the errors that a run would meet later."""
         with ThreadPoolExecutor() as pool:
-            list(pool.map(self._check_size, range(len(self))))
+            list(pool.map(self._check_file, range(len(self))))
 
-    def _check_size(self, index: int) -> None:
+    def _check_file(self, index: int) -> None:
         record = self.get_data_info(index)
         try:
+            size = read_size(record['img_path'])
             if 'seg_map_path' in record:
-                size = read_size(record['img_path'])
                 require_size(record, size, read_size(record['seg_map_path']))
             elif 'height' in record:
-                size = read_size(record['img_path'])
                 require_size(record, size, (record['height'], record['width']))
         except UnreadableImageError:
             if self.split != 'train':

@@ -2,14 +2,19 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hpm_mm.datasets.listing import is_shown
 from hpm_mm.errors import UsageError
 
-SPLIT_WORDS = {'train': {'train', 'training'}, 'val': {'val', 'valid', 'validation'}}
+SPLIT_WORDS = {
+    'train': {'train', 'training'},
+    'val': {'val', 'valid', 'validation'},
+    'test': {'test', 'testing'},
+}
+TRAINING_SPLITS = ('train', 'val')
 IMAGE_WORDS = {'image', 'images', 'img', 'imgs'}
 LABEL_WORDS = {'ann', 'annotation', 'annotations', 'gt', 'label', 'labels', 'mask', 'masks'}
 MAX_FOLDER_DEPTH = 2
@@ -44,15 +49,20 @@ class Layout:
     def splits_of(self, path: Path) -> set[str]:
         return {split for split, words in SPLIT_WORDS.items() if words & self.words(path)}
 
-    def only(self, what: str, found: Sequence[Path]) -> Path:
-        """The one path among `found`, apart from those inside it."""
+    def only(self, what: str, found: Sequence[Path], usual: Collection[str] = ()) -> Path:
+        """The one path among `found`, apart from those inside it.
+
+        Of several, one whose words are all `usual` or a split's wins: 'train' over 'train_old'.
+        """
         outermost = [path for path in found if set(path.parents).isdisjoint(found)]
         if not outermost:
             raise self.error(f'{self.root} has no {what}.')
-        if len(outermost) > 1:
-            names = ', '.join(os.path.relpath(path, self.root) for path in outermost[:3])
+        usual = {'dir', *usual}.union(*SPLIT_WORDS.values())
+        best = [path for path in outermost if self.words(path) <= usual] or outermost
+        if len(best) > 1:
+            names = ', '.join(os.path.relpath(path, self.root) for path in best[:3])
             raise self.error(f'{self.root} has more than one {what}: {names}.')
-        return outermost[0]
+        return best[0]
 
 
 def subfolders(parent: Path) -> list[Path]:

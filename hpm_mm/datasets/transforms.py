@@ -62,7 +62,7 @@ class HPMLoadLabelMap(BaseTransform):
     """The class numbers of `HPMLabelMapFolders`, or an error if the image has another size."""
 
     def transform(self, results: Record) -> Record:
-        encoding = results['label_values'], results['ignored_value']
+        encoding = results['label_values'], results['ignored_values']
         labels = read_labels(results['seg_map_path'], *encoding)
         require_size(results, results['ori_shape'], labels.shape)
         results.update(gt_seg_map=labels, seg_fields=['gt_seg_map'])

@@ -34,7 +34,7 @@ class HPMTransferViT(VisionTransformer):
     Args:
         arch: As for `HPMViT`.
         frozen: The encoder does not learn.
-        from_scratch: Start as pre-training would, from random weights, as a baseline.
+        from_scratch: Start as pre-training would, from random weights, whatever `init_cfg` names.
         kwargs: Those of `VisionTransformer`.
     """
 
@@ -69,8 +69,6 @@ class HPMTransferViT(VisionTransformer):
         self.is_init = True
 
     def _start_at_random(self) -> str:
-        if (self.init_cfg or {}).get('checkpoint'):
-            raise UsageError('The backbone has both from_scratch=True and a checkpoint. Drop one.')
         size = [side * self.patch_size for side in self.patch_resolution]
         self._adopt(HPMViT(self.settings['arch'], size, self.patch_size).state_dict())
         return 'The backbone starts from random weights, as from_scratch=True asks.'

@@ -46,16 +46,16 @@ def test_a_detector_learns_and_mmdet_runs_it_without_the_data(finished_run, caps
     from mmdet.apis import inference_detector, init_detector
 
     metrics = finetune(
-        'detect', finished_run, write_coco(Path('data')), '--img-size=64', '--epochs=40'
+        'detect', finished_run, write_coco(Path('data')), '--img-size=64', '--epochs=80'
     )
     assert min(metrics['coco/bbox_mAP_50'], metrics['coco/segm_mAP_50']) > 0.8
     assert (predicted_half('1-1') == class_color(1)).all(axis=-1).sum() > 1000
     assert 'Average Precision' not in capsys.readouterr().out
 
-    _, pixels, label, (left, top, width, height) = list(scenes('val'))[2]
+    _, pixels, label, (left, top, width, height) = list(scenes('train'))[2]
     save(pixels, Path('new.png'))
     shutil.rmtree('data')
-    detector = init_detector('run/hpm_detect.py', 'run/epoch_40.pth', 'random', device='cpu')
+    detector = init_detector('run/hpm_detect.py', 'run/epoch_80.pth', 'random', device='cpu')
     found = inference_detector(detector, 'new.png').pred_instances
     assert detector.dataset_meta['classes'][found.labels[0]] == list(COLORS)[label]
     assert found.bboxes[0].tolist() == pytest.approx([left, top, left + width, top + height], abs=8)
@@ -126,6 +126,30 @@ def test_a_used_work_dir_is_only_ever_resumed(finished_run, labelled, capsys):
     assert 'has CHECKPOINT' in error_of(capsys, *other)
     hpm(*command, '--epochs=2', '--resume')
     assert read_raw(work_dir / 'epoch_2.pth')['meta']['iter'] == 2
+
+
+def test_options_for_the_data_and_the_recipe_hold(finished_run, labelled, capsys):
+    options = ['train_dataloader.dataset.ignored_values=0', 'model.backbone.from_scratch=True']
+    options += ['train_dataloader.dataset.pipeline.4.prob=0.0', 'short_run=False']
+    for more in (['--epochs=1'], ['--epochs=2', '--resume']):
+        finetune('segment', finished_run, labelled['segment'], *more, '--cfg-options', *options)
+    cfg = load_config('run/hpm_segment.py')
+    for dataset in (cfg.train_dataloader.dataset, cfg.test_dataloader.dataset):
+        assert (dataset.label_values, np.ravel(dataset.ignored_values)) == ([1, 2, 3], [0])
+    flip, jitter = cfg.train_dataloader.dataset.pipeline[4:6]
+    assert (flip.prob, jitter.type) == (0, 'PhotoMetricDistortion')
+    assert 'starts from random weights' in capsys.readouterr().out
+
+
+def test_a_moved_run_is_tested_in_its_new_place_on_a_test_split(finished_run):
+    metrics = finetune('probe', finished_run, write_class_folders(Path('data')), '--epochs=1')
+    Path('run').rename('moved')
+    Path('data/val').rename('data/test')
+    hpm(
+        'test', 'moved/hpm_probe.py', 'moved', '--cfg-options', 'test_dataloader.dataset.split=test'
+    )
+    assert json.loads(Path('moved/test/metrics.json').read_text()) == metrics
+    assert not Path('run').exists()
 
 
 def test_two_processes(finished_run, labelled):

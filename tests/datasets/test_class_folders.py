@@ -39,6 +39,10 @@ def test_imagenets_list_files_label_a_flat_val_folder(root):
     (root / 'meta/val.txt').write_text('a b.png 3\n')
     assert HPMClassFolders(root, 'train').classes == ['green', '1', '2', 'red']
     assert labelled(HPMClassFolders(root, 'val')) == [(str(root / 'val/a b.png'), 'red')]
+    with pytest.raises(UsageError, match=r'a b\.png cannot be read'):
+        HPMClassFolders(root, 'val').check_files()
+    (root / 'meta/val.txt').write_text('1.png 0\n')
+    assert labelled(HPMClassFolders(root, 'val')) == [(str(root / 'val/green/1.png'), 'green')]
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,9 @@ def test_only_training_leaves_out_images_with_nothing_to_find(tmp_path):
         del content['annotations'][2]
 
     write_coco(tmp_path, edit=edit)
-    assert [len(HPMCocoFolder(tmp_path, split)) for split in ('train', 'val')] == [5, 5]
+    train, val = (HPMCocoFolder(tmp_path, split) for split in ('train', 'val'))
+    assert (len(train), len(val)) == (5, 5)
+    assert [note[:12] for note in train.notes[1:]] == ['1 of them ar', '3 images are']
 
 
 @pytest.mark.parametrize(
@@ -149,7 +151,8 @@ def test_only_training_leaves_out_images_with_nothing_to_find(tmp_path):
         (each('annotations', lambda entry: entry.update(category_id=0)), 'no category has the id'),
         (each('annotations', without('bbox', 'segmentation')), 'neither a bbox nor'),
         (each('annotations', lambda entry: entry.update(bbox=[1, 2, 3])), 'bad entry'),
-        (each('annotations', lambda entry: entry.update(bbox=[0.1, 0.1, 0.5, 0.5])), 'in pixels'),
+        (each('annotations', lambda entry: entry.update(bbox=[0.1, 0.1, 0.5, 0.5])), 'own pixels'),
+        (each('annotations', lambda entry: entry.update(bbox=[30, 30, 60, 60])), 'far outside'),
         (each('annotations', lambda entry: entry.update(iscrowd=True)), 'Crowd regions'),
         (each('images', lambda image: image.update(id=1)), 'another has the id 1'),
         (lambda content: content['images'][3].update(file_name='gone.png'), '1 of the 5.*gone.png'),
@@ -163,18 +166,38 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, edit, message):
 
 def test_val_labels_never_land_on_training_images_of_the_same_names(tmp_path):
     shutil.rmtree(write_coco(tmp_path) / 'val2017')
-    with pytest.raises(UsageError, match=r'5 of the 5 images(?s:.*)expected layout'):
+    with pytest.raises(UsageError, match=r'None of the images(?s:.*)expected layout'):
         HPMCocoFolder(tmp_path, 'val')
+
+
+@pytest.mark.parametrize(
+    ('images', 'decoy'),
+    [
+        ('{}/images', '{}/depth'),
+        ('pictures', 'masks/{}'),
+        ('{}', '{}/drawn'),
+        ('{}/rgb', '{}/depth'),
+    ],
+)
+def test_other_pictures_of_the_same_names_are_never_taken(tmp_path, images, decoy):
+    write_coco(tmp_path, folder=images)
+    for name, pixels, _, _ in scenes('val'):
+        save(0 * pixels, tmp_path / decoy.format('val') / name)
+    if 'rgb' in images:
+        with pytest.raises(UsageError, match=r'Both .*depth and .*rgb(?s:.*)image_dir'):
+            HPMCocoFolder(tmp_path, 'val')
+    image_dir = 'val/rgb' if 'rgb' in images else None
+    assert_labels_lie_on_their_objects(HPMCocoFolder(tmp_path, 'val', image_dir=image_dir))
 
 
 def test_labels_belong_to_the_upright_picture(tmp_path):
     name, pixels, _, _ = next(scenes('val'))
     save_sideways(pixels, path := write_coco(tmp_path) / 'val2017' / name)
     dataset = HPMCocoFolder(tmp_path, 'val', pipeline=[HPMLoadImage()])
-    dataset.check_sizes()
+    dataset.check_files()
     assert_labels_lie_on_their_objects(dataset)
 
     save(np.rot90(pixels), path)
-    for read in (dataset.check_sizes, lambda: dataset[0]):
+    for read in (dataset.check_files, lambda: dataset[0]):
         with pytest.raises(UsageError, match=r'val2017/0\.png is 48 wide and 64 high.*rotation'):
             read()

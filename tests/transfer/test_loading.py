@@ -108,7 +108,6 @@ def test_a_position_table_is_resized_with_its_axes_right(old, new):
         (dict(arch=dict(DEEP_ARCH, num_heads=4)), 'num_heads is 2 in the file and 4'),
         (dict(arch=dict(DEEP_ARCH, num_layers=5)), 'num_layers is 6 in the file and 5'),
         (dict(patch_size=4), 'patch_size is 8 in the file and 4'),
-        (dict(from_scratch=True), 'both'),
     ],
 )
 def test_a_mismatch_is_an_error(kind, options, message):

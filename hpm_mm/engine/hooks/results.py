@@ -60,6 +60,7 @@ class ResultsHook(Hook):
     @torch.no_grad()
     def _save(self, runner: Runner, metrics: dict[str, float], dataset: Any) -> None:
         write_metrics(Path(runner.work_dir), metrics)
+        runner.logger.info(f'The metrics are in {Path(runner.work_dir, METRICS_NAME)}.')
         folder = Path(self.picture_dir or Path(runner.work_dir, PICTURE_DIR))
         count = min(max(self.num_pictures, 0), len(dataset))
         for index in np.linspace(0, len(dataset) - 1, count, dtype=int).tolist():

@@ -12,7 +12,7 @@ from hpm_mm.checkpoints import native
 from hpm_mm.datasets import HPMCocoFolder
 from hpm_mm.engine.loop import model_of
 from hpm_mm.engine.normalization import normalization_of
-from hpm_mm.errors import UsageError, require_flag
+from hpm_mm.errors import UsageError, require_flag, some_of
 
 HEADS = ('head', 'roi_head.bbox_head', 'roi_head.mask_head', 'decode_head', 'auxiliary_head')
 
@@ -93,8 +93,9 @@ class TransferChecksHook(Hook):
         self.trained_classes = list(self.trained_classes or classes)
         if classes != self.trained_classes:
             raise UsageError(
-                f"The data's classes ({_some(classes)}) are not those of training, or not in "
-                f'their order ({_some(self.trained_classes)}). Give the dataset those `classes`.'
+                f"The data's classes ({some_of(classes, 4)}) are not those of training, or not in "
+                f'their order ({some_of(self.trained_classes, 4)}). Give the dataset those '
+                f'`classes`.'
             )
         for name, head in model.named_modules():
             if name not in HEADS or getattr(head, 'num_classes', len(classes)) == len(classes):
@@ -121,7 +122,3 @@ def _check_batch_size(runner: Runner) -> None:
                 'accumulation. Use a batch size of 2 or more for each process. To save memory, '
                 'use a smaller image size, or for UperNet, model.backbone.with_cp=True.'
             )
-
-
-def _some(names: list[str]) -> str:
-    return f'{len(names)}: {", ".join(names[:4])}{", ..." if len(names) > 4 else ""}'
