@@ -48,7 +48,9 @@ def read_coco(path: Path) -> tuple[list[str], list[CocoImage]]:
     try:
         names: dict[str, str] = {}
         for entry in content['categories']:
-            _add_once(names, _id(entry['id']), str(entry['name']).strip())
+            # Classes go by name, so those with none must not become one.
+            name = '' if entry['name'] is None else str(entry['name']).strip()
+            _add_once(names, _id(entry['id']), name or _id(entry['id']))
         images: dict[str, CocoImage] = {}
         for entry in content['images']:
             _add_once(images, _id(entry['id']), _image(entry))
@@ -56,7 +58,7 @@ def read_coco(path: Path) -> tuple[list[str], list[CocoImage]]:
             image = _look_up(images, 'image', _id(entry['image_id']))
             name = _look_up(names, 'category', _id(entry['category_id']))
             image.objects.append(_object(entry, name, image))
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         problem = f'it has no {error}' if isinstance(error, KeyError) else error
         raise UsageError(f'{path} has a bad entry, as {problem}: {entry!r:.200}') from error
     # Shorter first puts numbers in their order.

@@ -116,7 +116,7 @@ give the classes names."""
 
 
 def _ade_names(table: Path) -> dict[int, str]:
-    rows = [line.split('\t') for line in read_lines(table)] if table.is_file() else []
+    rows = [line.split(maxsplit=4) for line in read_lines(table)] if table.is_file() else []
     names = {row[0]: row[-1].split(',')[0] for row in rows}
     return {value: names.get(str(value), str(value)) for value in range(1, ADE_NUM_CLASSES + 1)}
 

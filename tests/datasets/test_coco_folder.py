@@ -131,6 +131,11 @@ def test_classes_go_by_name(tmp_path):
         HPMCocoFolder(tmp_path, 'val', ['blue', 'Red', 'green'])
 
 
+def test_classes_without_names_stay_apart(tmp_path):
+    write_coco(tmp_path, edit=each('categories', lambda entry: entry.update(name=None)))
+    assert HPMCocoFolder(tmp_path, 'val').classes == ['1', '3', '5']
+
+
 def test_only_training_leaves_out_images_with_nothing_to_find(tmp_path):
     def edit(content):
         content['annotations'][0]['iscrowd'] = 1

@@ -107,7 +107,7 @@ def test_ade20k_has_150_classes_and_ignores_0(tmp_path):
     root = write_label_maps(tmp_path / 'ADEChallengeData2016')
     for folder in ('images', 'annotations'):
         (root / folder / 'val').rename(root / folder / 'validation')
-    rows = [f'{number}\t0.1\t1\t1\tthing {number}, or so' for number in range(1, 151)]
+    rows = [f'{number} \t0.1\t1\t1\tthing {number}, or so' for number in range(1, 151)]
     (root / 'objectInfo150.txt').write_text('\n'.join(['Idx\tRatio\tTrain\tVal\tName', *rows]))
     dataset = read(root)
     assert dataset.classes == [f'thing {number}' for number in range(1, 151)]

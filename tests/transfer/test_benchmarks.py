@@ -9,9 +9,12 @@ from unittest import mock
 import pytest
 import torch
 from mmdet.evaluation import CocoMetric
+from mmengine.dataset import pseudo_collate
+from mmengine.registry import DATASETS, MODELS, DefaultScope
 
 import hpm_mm
 from hpm_mm import UsageError
+from hpm_mm.apis import load_config
 from hpm_mm.datasets import HPMCocoFolder, HPMLabelMapFolders
 from hpm_mm.transfer.coco_metric import HPMCocoMetric
 from tests.builders import BENCHMARKS, assert_identical, error_of, hpm, read_raw
@@ -186,3 +189,13 @@ def test_the_coco_metric_equals_mmdets_on_the_annotation_file():
     assert 0 < expected['coco/segm_mAP_m'] < 1
     assert ours.evaluate(5) == expected
     assert blind.evaluate(5) == dict.fromkeys(expected, 0)
+
+
+def test_a_crop_with_no_object_still_gives_every_gradient_that_ddp_waits_for(benchmark):
+    cfg = load_config(benchmark('detect'))
+    with DefaultScope.overwrite_default_scope('mmdet'):
+        model, sample = MODELS.build(cfg.model), DATASETS.build(cfg.train_dataloader.dataset)[0]
+    sample['data_samples'].gt_instances = sample['data_samples'].gt_instances[:0]
+    losses = model(**model.data_preprocessor(pseudo_collate([sample]), True), mode='loss')
+    model.parse_losses(losses)[0].backward()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())

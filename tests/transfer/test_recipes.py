@@ -89,3 +89,17 @@ def test_a_512_crop_segmenter_gives_the_inputs_size(size, mode):
     with DefaultScope.overwrite_default_scope('mmseg'), torch.no_grad():
         [sample] = MODELS.build(cfg.model).eval().predict(torch.randn(1, 3, *size))
     assert sample.pred_sem_seg.shape == size
+
+
+def test_our_tensors_keep_the_names_that_saved_checkpoints_have():
+    names = set()
+    for config in BENCHMARKS.values():
+        cfg = load_config(config)
+        with DefaultScope.overwrite_default_scope(cfg.default_scope), torch.device('meta'):
+            names |= MODELS.build(cfg.model).state_dict().keys()
+    block = ['attn.rel_pos_h', 'attn.rel_pos_w', 'attn.rel_pos_table', 'attn.gamma1.weight']
+    pyramid = {0: (0, 1, 3, 4, 5, 6, 7), 1: range(5), 2: range(4), 3: range(1, 5)}
+    assert names >= {'head.norm.running_mean', *(f'backbone.layers.0.{name}' for name in block)}
+    assert {name for name in names if re.match(r'neck\.levels.*weight', name)} == {
+        f'neck.levels.{level}.{place}.weight' for level in pyramid for place in pyramid[level]
+    }
