@@ -95,7 +95,7 @@ class WindowedAttention(nn.Module):
 
         row_bias = torch.einsum('bhrcd,rkd->bhrck', query, _by_offset(self.rel_pos_h, rows))
         column_bias = torch.einsum('bhrcd,ckd->bhrck', query, _by_offset(self.rel_pos_w, columns))
-        codes = torch.eye(rows + columns, dtype=key.dtype, device=key.device)
+        codes = torch.eye(rows + columns, device=key.device).to(key.dtype)
         place = codes[:rows, None] + codes[None, rows:]
         query = torch.cat([query * head_width**-0.5, row_bias, column_bias], dim=-1)
         key = torch.cat([key, place.expand(*key.shape[:-1], -1)], dim=-1)

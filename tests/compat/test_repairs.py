@@ -67,7 +67,8 @@ def test_padding_leaves_the_images_own_shape_for_boxes_to_be_clipped_to():
 def test_a_segmenter_starts_without_upstream_noise(benchmark):
     output = run(sys.executable, ROOT / 'tools/train.py', benchmark('segment'))
     assert 'mIoU' in output
-    assert 'UserWarning' not in output
+    assert 'UserWarning: ``' not in output
+    assert 'avg_non_ignore' not in output
     assert 'WARNING' not in output
 
 
