@@ -1,5 +1,6 @@
 """One process for each GPU of this machine."""
 
+import gc
 import subprocess
 import sys
 
@@ -20,5 +21,7 @@ def run_in_processes(num_processes: int, *command: str) -> None:
 
 
 def leave_process_group() -> None:
+    """End the group's threads now. One that is still busy when Python exits aborts the process."""
     distributed.barrier()
+    gc.collect()
     distributed.destroy_process_group()

@@ -15,6 +15,7 @@ from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.processes import leave_process_group
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.checkpoints.reading import locate_checkpoint
+from hpm_mm.engine.loop import model_of
 from hpm_mm.errors import UsageError, config_mistakes
 
 WORK_DIRS = Path('work_dirs')
@@ -48,8 +49,7 @@ def train(
 
     runner = _build_runner(cfg, launcher)
     runner.train()
-    if runner.distributed:
-        leave_process_group()
+    _release(runner)
     return runner
 
 
@@ -90,8 +90,7 @@ def evaluate(
         with config_mistakes():
             runner.test_evaluator.metrics.append(DumpResults(os.fspath(predictions)))
     metrics = runner.test()
-    if runner.distributed:
-        leave_process_group()
+    _release(runner)
     return metrics
 
 
@@ -99,6 +98,12 @@ def _build_runner(cfg: Config, launcher: str) -> Runner:
     cfg.launcher = launcher
     cfg.setdefault('runner_type', 'HPMRunner')
     return RUNNERS.build(cfg)
+
+
+def _release(runner: Runner) -> None:
+    if runner.distributed:
+        runner.model = model_of(runner)  # DDP would keep the group alive
+        leave_process_group()
 
 
 def _default_work_dir(cfg: Config) -> Path:

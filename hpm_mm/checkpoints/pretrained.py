@@ -44,8 +44,8 @@ def read_pretrained(init_cfg: dict[str, Any], part: str = '') -> Pretrained:
         weights = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
         if not weights:
             raise UsageError(
-                f'Every tensor is missing: no name in {path} has the prefix {prefix!r}. '
-                f'Its names start with {parts}.'
+                f'The checkpoint does not fit the model: every tensor is missing, as no name in '
+                f'{path} has the prefix {prefix!r}. Its names start with {parts}.'
             )
     return Pretrained(path, weights, settings)
 

@@ -1,14 +1,20 @@
 """mmseg 1.2 warns at the start of every run about its own defaults and its own deprecated calls.
 
-Its reference configs raise the same three. This can go when they no longer do.
+Its reference configs raise the same. This can go when they no longer do.
 """
 
 import logging
 import warnings
 
+STARTS = (
+    '``build_loss`` would be deprecated',
+    'Default ``avg_non_ignore`` is False',
+    'For binary segmentation, we suggest',
+)
+
 
 def silence_mmseg_warnings() -> None:
-    for start in ('``build_loss`` would be deprecated', 'Default ``avg_non_ignore`` is False'):
+    for start in STARTS:
         warnings.filterwarnings('ignore', message=start, module='mmseg')
 
 

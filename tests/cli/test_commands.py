@@ -63,7 +63,7 @@ def test_resume_keeps_the_first_choices(photos, capsys):
     first = load_config(SAVED)
     assert '--resume' in error_of(capsys, 'pretrain', photos, '--work-dir', 'run')
     message = error_of(capsys, 'pretrain', '--img-size', 32, '--work-dir', 'run', '--resume')
-    assert '--img-size (16, 16)' in message
+    assert 'has --img-size 16' in message
 
     typo = ['--cfg-options', 'model.masking.ration=0.5']
     assert 'ration' in error_of(capsys, 'pretrain', '--work-dir', 'run', '--resume', *typo)
@@ -118,7 +118,7 @@ def test_default_work_dirs_never_collide(photos):
         (['--epoch', '3'], 'Did you mean --epochs?'),
         (['--cfg-options', 'lr'], 'KEY=VALUE'),
         (['--cfg-options', 'modle.head.norm_pix=True'], 'Did you mean model.head.norm_pix?'),
-        (['--cfg-options', 'data_root=x'], 'Did you mean train_dataloader.dataset.data_root?'),
+        (['--cfg-options', 'crop_area=1'], 'Did you mean train_dataloader.dataset.crop_area?'),
         (['--cfg-options', 'auto_scale_lr.enabled=True'], 'Did you mean auto_scale_lr.enable?'),
         (['--cfg-options', 'model.masking.ration=0.5'], 'ration'),
         (['--cfg-options', 'model.masking.ratio=1.5'], 'mask ratio'),

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -96,3 +97,16 @@ def test_slurm_train(spied_config, slurm):
     asked = set(Path('srun_arguments').read_text().split())
     assert {'--partition=main', '--job-name=job', '--ntasks=2', '--gres=gpu:2', '--qos=a'} <= asked
     assert_ranks_agree_on_weights_and_differ_in_masks('run')
+
+
+@pytest.mark.skipif(not Path('/proc/self/task').is_dir(), reason='threads are listed only on Linux')
+def test_no_thread_of_the_group_is_left_to_abort_the_exit(config_file, env):
+    code = (
+        'import sys, pathlib, hpm_mm\n'
+        'runner = hpm_mm.train(sys.argv[1], work_dir="run", launcher="pytorch")\n'
+        'print("threads:", [p.read_text() for p in pathlib.Path("/proc/self/task").glob("*/comm")])'
+    )
+    output = run(
+        sys.executable, '-c', code, config_file, RANK='0', LOCAL_RANK='0', WORLD_SIZE='1', **env
+    )
+    assert 'gloo' not in output[output.index('threads: [') :]
