@@ -9,7 +9,7 @@ ROOT = Path(__file__).parent
 
 
 class BuildWithConfigs(build_py):
-    """Ships the configs and tools in `hpm_mm/.mim`, where OpenMMLab packages keep them."""
+    """Ships the configs, their index and the tools in `hpm_mm/.mim`, as OpenMMLab does."""
 
     def run(self) -> None:
         super().run()
@@ -17,6 +17,7 @@ class BuildWithConfigs(build_py):
             target = Path(self.build_lib, 'hpm_mm', '.mim', name)
             shutil.rmtree(target, ignore_errors=True)
             shutil.copytree(ROOT / name, target, ignore=shutil.ignore_patterns('__pycache__'))
+        shutil.copy(ROOT / 'model-index.yml', target.parent)
 
 
 setup(
@@ -38,10 +39,14 @@ setup(
         'mmengine>=0.10.7,<1',
         'mmcv-lite>=2.1,<2.2',  # mmdet and mmseg refuse 2.2
         'mmpretrain>=1.2,<2',
+        'filelock',
+        'huggingface_hub>=0.23',
         'matplotlib>=3.5',
         'numpy',
         'pillow>=10.1',
+        'pyyaml',
         'rich',
+        'safetensors',
         'setuptools',  # mmengine imports distutils, which Python 3.12 dropped
     ],
     extras_require={
@@ -54,6 +59,8 @@ setup(
             'pytest',
             'pytest-xdist',
             'ruff',
+            'timm',
+            'types-PyYAML',
             # Together these two break mmpretrain, and the tests check the repair.
             'pycocotools',
             'transformers',

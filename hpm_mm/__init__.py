@@ -4,7 +4,19 @@
 import hpm_mm.compat  # noqa: F401
 
 # isort: split
-from hpm_mm.apis import evaluate, finetune, knn, load_model, pretrain, train, visualize
+from hpm_mm.apis import (
+    evaluate,
+    export,
+    finetune,
+    knn,
+    load_model,
+    pretrain,
+    publish,
+    register_release,
+    train,
+    visualize,
+)
+from hpm_mm.apis.registering import register_zoo
 from hpm_mm.errors import UsageError
 from hpm_mm.version import __version__
 
@@ -12,10 +24,15 @@ __all__ = [
     'UsageError',
     '__version__',
     'evaluate',
+    'export',
     'finetune',
     'knn',
     'load_model',
     'pretrain',
+    'publish',
+    'register_release',
     'train',
     'visualize',
 ]
+
+register_zoo()

@@ -9,6 +9,10 @@ class UsageError(ValueError):
     """Bad input. The message names the cause and the fix."""
 
 
+class CheckpointWarning(UserWarning):
+    """A checkpoint does not record something, and we had to assume it."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no known word is close."""
     matches = get_close_matches(word, list(known), n=1)

@@ -6,6 +6,7 @@ roi_extractor = dict(
 proposals = dict(max_per_img=1000, nms=dict(type='nms', iou_threshold=0.7), min_bbox_size=0)
 
 model = dict(
+    _scope_='mmdet',  # for mmpretrain.get_model
     type='MaskRCNN',
     data_preprocessor=dict(
         type='DetDataPreprocessor',

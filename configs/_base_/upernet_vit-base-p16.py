@@ -2,6 +2,7 @@
 head = dict(num_classes=150, dropout_ratio=0.1, norm_cfg=dict(type='SyncBN'), align_corners=False)
 
 model = dict(
+    _scope_='mmseg',  # for mmpretrain.get_model
     type='EncoderDecoder',
     data_preprocessor=dict(
         type='SegDataPreProcessor',

@@ -7,6 +7,7 @@ from pathlib import Path
 from mmengine.config import Config
 from mmengine.utils import import_modules_from_strings
 
+from hpm_mm.checkpoints import zoo
 from hpm_mm.errors import UsageError, did_you_mean
 
 TOOLBOXES = {'mmdet': 'mmdet', 'mmseg': 'mmsegmentation ftfy regex'}  # and their pip packages
@@ -24,9 +25,11 @@ def list_configs() -> dict[str, Path]:
 
 
 def load_config(source: str | os.PathLike[str], with_imports: bool = True) -> Config:
-    """Read a config file, or a shipped config by its name, and import what it needs to run."""
+    """Read a config, by path, by name or by its model's name in the zoo, with its imports."""
     path, shipped = Path(source).expanduser(), list_configs()
     if not path.is_file():
+        if entry := zoo.entries().get(str(source).lower()):
+            shipped[str(source)] = Path(entry.config)
         if str(source) not in shipped:
             raise UsageError(
                 f'{source} is neither a config file nor one of the names that `hpm config` lists.'

@@ -18,14 +18,11 @@ from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus
 from hpm_mm.apis.tasks import TASKS, Task
-from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
-from hpm_mm.checkpoints.reading import locate_checkpoint
+from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets import HPMCocoFolder
 from hpm_mm.engine.hooks.results import METRICS_NAME, PICTURE_DIR
 from hpm_mm.errors import UsageError, config_mistakes, require_flag, some_of
 from hpm_mm.models.backbone import ARCHS, as_sides, resolve_arch
-
-COLOR_CHANNELS = len('RGB')
 
 
 def finetune(
@@ -52,7 +49,7 @@ def finetune(
     options, folder = dict(cfg_options or {}), front_door.real_path('DATA', data)
     work_dir = work_dir or options.pop('work_dir', None)
     request = Request(
-        checkpoint=front_door.real_path('the checkpoint', checkpoint),
+        checkpoint=front_door.source_of(checkpoint, resume),
         data=folder,
         img_size=img_size,
         epochs=epochs,
@@ -77,8 +74,7 @@ def finetune(
 
 def _new_config(task: Task, request: Request) -> tuple[Config, Probe]:
     """Choose all that the request leaves open. `cfg_options` win over any choice."""
-    path = locate_checkpoint(request.checkpoint or '')
-    settings = _encoder_settings(path)
+    source, settings = front_door.read_start(request.checkpoint or '', request, encoder_only=True)
     encoder = settings['backbone']
     arch, pretrained_size = resolve_arch(encoder['arch']), as_sides(encoder['img_size'])
 
@@ -87,13 +83,13 @@ def _new_config(task: Task, request: Request) -> tuple[Config, Probe]:
     cfg.merge_from_dict({f'{loader}.dataset.data_root': request.data for loader in LOADERS})
     for key in ('mean', 'std'):
         values = settings['data_preprocessor'][key]
-        cfg.model.data_preprocessor[key] = values * (COLOR_CHANNELS // len(values))
+        cfg.model.data_preprocessor[key] = values * (front_door.COLOR_CHANNELS // len(values))
     set_where_present(cfg, {'model.backbone.pretrain_size': pretrained_size})
     with following_backbone(cfg):
         cfg.model.backbone.arch = arch
         cfg.model.backbone.update(img_size=pretrained_size, patch_size=encoder['patch_size'])
     with following_backbone(cfg):
-        asked = request.as_options() | {CONFIG_KEYS['checkpoint']: str(path)}
+        asked = request.as_options() | {CONFIG_KEYS['checkpoint']: source}
         cfg.merge_from_dict(front_door.FRONT_DOOR_OPTIONS | asked)
     # A step's number in a pipeline is that in the saved config, so those options come last.
     options = request.cfg_options
@@ -113,15 +109,6 @@ def _new_config(task: Task, request: Request) -> tuple[Config, Probe]:
         )
     task.fit_model(cfg, arch['embed_dims'], datasets)
     return cfg, recipe.fit(cfg, task, paper, request, datasets[0])
-
-
-def _encoder_settings(path: Path) -> native.Settings:
-    checkpoint = read_checkpoint(path)
-    native.require_pretraining(checkpoint, path)
-    settings = native.settings_of(checkpoint)
-    if (channels := settings['backbone']['in_channels']) != COLOR_CHANNELS:
-        raise UsageError(f'{path} takes {channels} channels, and `hpm finetune` reads RGB images.')
-    return settings
 
 
 def _read_data(cfg: Config) -> list[Any]:

@@ -10,6 +10,16 @@ PAPER_RATE_PER_IMAGE = 1.5e-4 / 256
 SMALL_BATCH_RATE_TIMES_WIDTH = 1e-3 * 192
 WARMUP_SHARE, MAX_WARMUP_EPOCHS = 0.2, 40
 MAX_WORKERS = 10
+# By the widest encoder that gets them.
+DECODERS = {
+    192: dict(embed_dims=128, num_layers=4, num_heads=4),
+    384: dict(embed_dims=256, num_layers=4, num_heads=8),
+    math.inf: dict(embed_dims=512, num_layers=8, num_heads=16),
+}
+
+
+def choose_decoders(width: int) -> dict[str, int]:
+    return next(shape for widest, shape in DECODERS.items() if width <= widest)
 
 
 def choose_patch_size(short_side: int) -> int:

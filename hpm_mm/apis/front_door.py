@@ -11,16 +11,19 @@ import torch
 from mmengine.config import Config
 
 from hpm_mm.apis.configs import load_config
+from hpm_mm.apis.loading import model_settings, stated_by
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.processes import run_in_processes
 from hpm_mm.apis.request import Request, total_batch
 from hpm_mm.apis.training import WORK_DIRS, train
-from hpm_mm.checkpoints import latest_checkpoint
+from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
+from hpm_mm.checkpoints.sources import Source, resolve_source
 from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.engine.runner import refuse_used_work_dir
 from hpm_mm.engine.saved_config import save_config
 from hpm_mm.errors import UsageError
 
+COLOR_CHANNELS = len('RGB')
 # A progress bar takes the place of the log, and the rate is chosen for the batch.
 FRONT_DOOR_OPTIONS = {
     'default_hooks.progress': dict(type='ProgressBarHook'),
@@ -92,6 +95,29 @@ def real_path(name: str, path: str | os.PathLike[str]) -> str:
     if not os.fspath(path):  # it would stand for the current folder
         raise UsageError(f'The path for {name} is empty.')
     return os.path.realpath(os.path.expanduser(path))
+
+
+def source_of(checkpoint: Source, resume: bool = False) -> str:
+    """`checkpoint` as a config keeps it. A run that resumes no longer needs it to exist."""
+    try:
+        return resolve_source(checkpoint)
+    except UsageError:
+        if resume:
+            return real_path('the checkpoint', checkpoint)
+        raise
+
+
+def read_start(
+    source: str, request: Request, encoder_only: bool = False
+) -> tuple[str, native.Settings]:
+    """What a run's config should name, which for a work dir is one file, and its settings."""
+    if os.path.isdir(source) and (latest := latest_checkpoint(Path(source))):
+        source = str(latest)
+    overrides = stated_by(request.cfg_options)
+    settings = model_settings(read_checkpoint(source), source, overrides, encoder_only)
+    if (channels := settings['backbone']['in_channels']) != COLOR_CHANNELS:
+        raise UsageError(f'{source} takes {channels} channels, and this command reads RGB images.')
+    return source, settings
 
 
 def _describe(cfg: Config, probe: Probe) -> str:

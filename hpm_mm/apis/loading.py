@@ -1,39 +1,110 @@
 """From a checkpoint to a model."""
 
-import os
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 from mmengine.config import Config
 
 from hpm_mm.checkpoints import load_weights, native, read_checkpoint
-from hpm_mm.errors import UsageError, config_mistakes, did_you_mean
-from hpm_mm.models.hpm import HPM, PART_TYPES
+from hpm_mm.checkpoints.sources import Source
+from hpm_mm.errors import CheckpointWarning, UsageError, config_mistakes, did_you_mean
+from hpm_mm.models import HPM, HPMEncoder
 
 # A registry imports and calls whatever these name, so a file must never supply them.
 _CODE_KEYS = ('type', '_scope_', 'init_cfg')
+# A file of another project may show these neither in its tensors nor in a config.
+_OPEN_KEYS = ('backbone.arch.num_heads', 'backbone.img_size', 'neck.num_heads')
+_GUESSES = {
+    'heads': ('backbone.arch.num_heads', 'number of attention heads: {} are assumed'),
+    'normalization': ('data_preprocessor.mean', "normalisation: ImageNet's is assumed"),
+    'size': ('backbone.img_size', ''),  # a square, which is too usual to mention
+}
 
 
-def load_model(checkpoint: str | os.PathLike[str], **overrides: dict[str, Any]) -> HPM:
+def load_model(checkpoint: Source, **overrides: dict[str, Any]) -> HPM:
     """The model in a checkpoint: float32, on the CPU, in eval mode.
 
     Args:
-        checkpoint: One of our files, one of the HPM authors', or a work dir.
+        checkpoint: A file in any known layout, a folder, a URL, a zoo name or a Hugging Face id.
         overrides: Settings that leave the tensors as they are, by part: `head=dict(norm_pix=True)`.
     """
-    for part in overrides.keys() - PART_TYPES.keys():
-        raise UsageError(f'The model has no part {part}.{did_you_mean(part, PART_TYPES)}')
+    for part in overrides.keys() - set(HPM.PARTS):
+        raise UsageError(f'The model has no part {part}.{did_you_mean(part, HPM.PARTS)}')
     contents = read_checkpoint(checkpoint)
-    native.require_pretraining(contents, checkpoint)
-    settings = native.settings_of(contents)
-    parts = Config(
-        {
-            part: {key: value for key, value in settings[part].items() if key not in _CODE_KEYS}
-            for part in PART_TYPES
-        }
-    )
+    return build_model(contents, model_settings(contents, checkpoint, overrides))
+
+
+def load_encoder(checkpoint: Source) -> HPM:
+    """The same, without the time and memory that the decoders and the teacher take."""
+    contents = read_checkpoint(checkpoint)
+    return build_model(contents, model_settings(contents, checkpoint, encoder_only=True))
+
+
+def build_model(contents: native.Checkpoint, settings: native.Settings) -> HPM:
+    weights = contents['state_dict']
     with config_mistakes():
-        parts.merge_from_dict(overrides)
-        model = HPM(**parts.to_dict())
-    load_weights(model, contents['state_dict'])
+        model = HPM(**settings) if 'neck' in settings else HPMEncoder(**settings)
+    if 'neck' not in settings:
+        weights = {key: value for key, value in weights.items() if key.startswith('backbone.')}
+    load_weights(model, weights)
     model.is_init = True  # a runner must not reset the loaded teacher
     return model.eval()
+
+
+def model_settings(
+    contents: native.Checkpoint,
+    source: Source,
+    overrides: Mapping[str, Any] | None = None,
+    encoder_only: bool = False,
+) -> native.Settings:
+    """The arguments of a pre-training checkpoint's parts, and a warning for any that we guess."""
+    native.require_pretraining(contents, source)
+    saved = native.settings_of(contents)
+    names = HPM.PARTS if 'neck' in saved and not encoder_only else HPMEncoder.PARTS
+    with config_mistakes():
+        parts = Config(
+            {name: {k: v for k, v in saved[name].items() if k not in _CODE_KEYS} for name in names}
+        )
+        parts.merge_from_dict(dict(overrides or {}))
+    settings = parts.to_dict()
+    for part in settings.keys() - set(names):
+        raise UsageError(f'{source} holds an encoder alone, which has no {part} to set.')
+    for key in _OPEN_KEYS:
+        if key.partition('.')[0] in names and _at(settings, key) is None:
+            raise UsageError(
+                f'{source} does not record {key}, and its tensors do not tell. Give it to '
+                f'`hpm_mm.load_model`, or convert the file once: hpm publish FILE OUT_DIR '
+                f'--cfg-options model.{key}=VALUE'
+            )
+
+    notes = list(native.header_of(contents).get('notes', []))
+    for name in still_assumed(contents, overrides):
+        key, guess = _GUESSES[name]
+        notes += [f'does not record its {guess.format(_at(settings, key))}'] if guess else []
+    for note in notes:
+        warnings.warn(f'{source} {note}.', CheckpointWarning, stacklevel=3)
+    return settings
+
+
+def still_assumed(contents: native.Checkpoint, overrides: Mapping[str, Any] | None) -> list[str]:
+    given = Config()
+    given.merge_from_dict(dict(overrides or {}))
+    assumed = native.header_of(contents).get('assumed', [])
+    return [
+        name
+        for name, (key, _) in _GUESSES.items()
+        if name in assumed and _at(given.to_dict(), key) is None
+    ]
+
+
+def stated_by(cfg_options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's options that say what a checkpoint leaves open."""
+    keys = ['backbone.arch.num_heads', 'data_preprocessor.mean', 'data_preprocessor.std']
+    return {key: cfg_options[f'model.{key}'] for key in keys if f'model.{key}' in cfg_options}
+
+
+def _at(settings: Any, key: str) -> Any:
+    for name in key.split('.'):
+        settings = settings.get(name) if isinstance(settings, dict) else settings
+    return settings

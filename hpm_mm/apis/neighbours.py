@@ -16,7 +16,7 @@ from torch import Tensor, distributed
 from torch.utils.data import DataLoader, Dataset
 
 from hpm_mm.apis import fitting, front_door
-from hpm_mm.apis.loading import load_model
+from hpm_mm.apis.loading import load_encoder
 from hpm_mm.apis.processes import leave_process_group, run_in_processes
 from hpm_mm.apis.request import require_gpus
 from hpm_mm.datasets import HPMClassFolders, HPMLoadEvaluationCrop
@@ -48,7 +48,7 @@ def knn(
         require_count('--gpus', gpus)
         require_gpus(gpus)
     if gpus and gpus > 1:
-        paths = [front_door.real_path('the checkpoint', checkpoint), data]
+        paths = [front_door.source_of(checkpoint), data]
         run_in_processes(gpus, 'knn', *paths, f'--work-dir={work_dir}')
         return json.loads((work_dir / METRICS_NAME).read_bytes())
 
@@ -57,7 +57,7 @@ def knn(
         if torch.cuda.is_available():
             torch.cuda.set_device(int(os.environ['LOCAL_RANK']))
         distributed.init_process_group('nccl' if torch.cuda.is_available() else 'gloo')
-    metrics = _accuracies(load_model(checkpoint).to(get_device()), data)
+    metrics = _accuracies(load_encoder(checkpoint).to(get_device()), data)
     if get_dist_info()[0] == 0:
         write_metrics(work_dir, metrics)
         for k in KS:

@@ -9,21 +9,17 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
-from hpm_mm.apis import fitting, front_door
+from hpm_mm.apis import continuing, fitting, front_door
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus, total_batch
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets.listing import PANEL_NAME
 from hpm_mm.errors import UsageError, require_count, require_flag
-from hpm_mm.models.backbone import as_sides
+from hpm_mm.models.backbone import ARCHS, as_sides
 
 CONFIG_NAME = 'hpm_pretrain.py'
 TEMPLATE = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
-SMALL_DECODERS = {
-    'tiny': dict(embed_dims=128, num_layers=4, num_heads=4),
-    'small': dict(embed_dims=256, num_layers=4, num_heads=8),
-}
 DEMO_PHOTOS = Path(__file__).parents[1] / 'demo_photos'
 DEMO_OPTIONS = {
     'model.backbone.img_size': 64,
@@ -44,6 +40,7 @@ def pretrain(
     model: str | None = None,
     img_size: int | tuple[int, int] | None = None,
     patch_size: int | None = None,
+    init: str | os.PathLike[str] | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     gpus: int | None = None,
@@ -59,6 +56,8 @@ def pretrain(
     require_flag('resume', resume)
     if images == '':
         raise UsageError('IMAGES is empty. Give a folder of images, or nothing for the demo.')
+    if init is not None and images is None and not resume:
+        raise UsageError('--init needs IMAGES: the folder on which to continue training.')
     folder = None if images is None else front_door.real_path('IMAGES', images)
     options = dict(cfg_options or {})
     work_dir = work_dir or options.pop('work_dir', None)
@@ -67,6 +66,7 @@ def pretrain(
         model=model,
         img_size=img_size,
         patch_size=patch_size,
+        init=None if init is None else front_door.source_of(init, resume),
         epochs=epochs,
         batch_size=batch_size,
         gpus=gpus,
@@ -99,14 +99,17 @@ def _new_config(request: Request) -> tuple[Config, Probe]:
     on_gpu, is_demo = torch.cuda.is_available(), request.images is None
     if is_demo:
         cfg.merge_from_dict(DEMO_OPTIONS)
-    if is_demo and request.model is None:
+    asked = request.as_options()
+    if request.init:
+        asked = continuing.start_from_checkpoint(cfg, request)
+    elif is_demo and request.model is None:
         cfg.model.backbone.arch = DEMO_ARCH
         cfg.model.neck.update(DEMO_DECODERS)
     else:
         cfg.model.backbone.arch = request.model or ('base' if on_gpu else 'tiny')
-        cfg.model.neck.update(SMALL_DECODERS.get(cfg.model.backbone.arch, {}))
-    request.choose(cfg, front_door.FRONT_DOOR_OPTIONS | request.as_options())
-    if request.patch_size is None:
+        cfg.model.neck.update(fitting.choose_decoders(ARCHS[cfg.model.backbone.arch]['embed_dims']))
+    request.choose(cfg, front_door.FRONT_DOOR_OPTIONS | asked)
+    if request.patch_size is None and not request.init:
         patch_size = fitting.choose_patch_size(min(as_sides(cfg.model.backbone.img_size)))
         request.choose(cfg, {CONFIG_KEYS['patch_size']: patch_size})
 
@@ -129,4 +132,6 @@ def _new_config(request: Request) -> tuple[Config, Probe]:
             'train_dataloader.num_workers': fitting.choose_workers(processes, on_gpu),
         },
     )
+    if request.init:
+        continuing.fit_recipe(cfg, request, probe)
     return cfg, probe

@@ -45,7 +45,7 @@ def count_epochs(cfg: Config) -> Paper:
         del scheduler['by_epoch']
         scheduler.update(warmup_epochs=0, convert_to_iter_based=True)
         cfg.default_hooks.checkpoint.update(by_epoch=True, interval=1)
-        cfg.log_processor.by_epoch = True
+        cfg.log_processor.by_epoch = cfg.default_hooks.logger.log_metric_by_epoch = True
     return paper
 
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,14 @@ from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.probe import Probe
 from hpm_mm.errors import UsageError, require_count
-from hpm_mm.models.backbone import ARCHS, as_sides
+from hpm_mm.models.backbone import ARCHS, as_sides, resolve_arch
 
 # Where each of a request's fields lives in the config.
 CONFIG_KEYS = {
     'images': 'train_dataloader.dataset.data_root',
     'data': 'train_dataloader.dataset.data_root',
     'checkpoint': 'model.backbone.init_cfg.checkpoint',
+    'init': 'model.init_cfg.checkpoint',
     'model': 'model.backbone.arch',
     'img_size': 'model.backbone.img_size',
     'patch_size': 'model.backbone.patch_size',
@@ -42,6 +42,7 @@ class Request:
     images: str | None = None
     data: str | None = None
     checkpoint: str | None = None
+    init: str | None = None
     model: str | None = None
     patch_size: int | None = None
     img_size: int | tuple[int, int] | None
@@ -106,7 +107,7 @@ class Request:
             if (asked := getattr(self, name)) is None:
                 continue
             key = CONFIG_KEYS.get(name)
-            saved: Any = reduce(getitem, key.split('.'), cfg) if key else batch
+            saved = _saved_value(cfg, key) if key else batch
             if name in MAY_CHANGE_ON_RESUME:
                 cfg.merge_from_dict({key: asked})
             elif not _agrees(name, asked, saved):
@@ -132,11 +133,19 @@ def require_gpus(wanted: int) -> None:
         raise UsageError(f'The run needs {wanted} GPUs, but there are {found}. Use --gpus {found}.')
 
 
+def _saved_value(cfg: Config, key: str) -> Any:
+    return reduce(lambda section, name: (section or {}).get(name), key.split('.'), cfg)
+
+
 def _agrees(name: str, asked: Any, saved: Any) -> bool:
     if name == 'img_size':
         return as_sides(asked) == as_sides(saved)
+    if name == 'model':
+        return resolve_arch(asked) == resolve_arch(saved)
     # A work dir's latest checkpoint may be a later one by now.
-    return asked == saved or (name == 'checkpoint' and asked == os.path.dirname(saved or ''))
+    return asked == saved or (
+        name in ('checkpoint', 'init') and asked == os.path.dirname(saved or '')
+    )
 
 
 def _batch_options(batch: int, processes: int, largest: int) -> dict[str, int]:

@@ -13,8 +13,7 @@ from mmengine.runner import Runner
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.processes import leave_process_group
-from hpm_mm.checkpoints import latest_checkpoint
-from hpm_mm.checkpoints.reading import locate_checkpoint
+from hpm_mm.checkpoints import latest_checkpoint, locate_checkpoint
 from hpm_mm.engine.loop import model_of
 from hpm_mm.errors import UsageError, config_mistakes
 

@@ -1,14 +1,18 @@
 """mmengine's `init_cfg=dict(type='Pretrained', ...)`, but safe, and never silent."""
 
+import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from torch import Tensor, nn
+from mmpretrain.models.utils import resize_pos_embed
+from torch import Tensor
 
 from hpm_mm.checkpoints import native
-from hpm_mm.checkpoints.reading import load_weights, locate_checkpoint, read_file
+from hpm_mm.checkpoints.lineage import Lineage, lineage_from
+from hpm_mm.checkpoints.reading import read_checkpoint
 from hpm_mm.errors import UsageError
+
+Grid = tuple[int, int]
 
 INIT_KEYS = {'type', 'checkpoint', 'prefix', 'map_location'}
 
@@ -17,39 +21,55 @@ INIT_KEYS = {'type', 'checkpoint', 'prefix', 'map_location'}
 class Pretrained:
     """The part of a file that an `init_cfg` names."""
 
-    path: Path
     weights: dict[str, Tensor]
-    settings: native.Settings  # empty for a file that records none
+    settings: native.Settings
+    assumed: list[
+        str
+    ]  # of 'heads', 'normalization' and 'size', those that the file does not record
+    lineage: Lineage  # ends with this file
+
+    def weights_at(self, grid: Grid) -> dict[str, Tensor]:
+        """With the file's position tables resized, never made anew: projects order them apart."""
+        weights, saved = dict(self.weights), self._grid_as_read_by(grid)
+        for key, table in self.weights.items():
+            if key.endswith('pos_embed') and table.shape[1:2] == (1 + math.prod(saved),):
+                weights[key] = resize_pos_embed(table.float(), saved, grid)
+        return weights
+
+    def resizing_to(self, grid: Grid) -> str:
+        """A clause for the log."""
+        saved = self._grid_as_read_by(grid)
+        return (
+            '' if saved == grid else ', positions resized from {}x{} to {}x{}'.format(*saved, *grid)
+        )
+
+    def _grid_as_read_by(self, grid: Grid) -> Grid:
+        """The file's grid. Where it does not say, a model that its table fits knows best."""
+        size, patch_size = (self.settings['backbone'][key] for key in ('img_size', 'patch_size'))
+        saved = (size[0] // patch_size, size[1] // patch_size) if size else grid
+        return grid if 'size' in self.assumed and math.prod(saved) == math.prod(grid) else saved
 
 
 def read_pretrained(init_cfg: dict[str, Any], part: str = '') -> Pretrained:
-    """`part` is the prefix to use if `init_cfg` gives none and the file has it."""
+    """`part` is the prefix to use if `init_cfg` gives none."""
     if not isinstance(init_cfg, dict) or init_cfg.get('type') != 'Pretrained':
         raise UsageError(f"init_cfg must be dict(type='Pretrained', ...), not {init_cfg!r}.")
     for key in init_cfg.keys() - INIT_KEYS:
         raise UsageError(f'init_cfg takes a checkpoint and a prefix, but no {key}.')
-    path = locate_checkpoint(init_cfg.get('checkpoint') or '')
-    checkpoint, settings = read_file(path), {}
-    if native.is_native(checkpoint):
-        native.require_pretraining(checkpoint, path)
-        settings = native.settings_of(checkpoint)
+    source = init_cfg.get('checkpoint') or ''
+    prefix = (init_cfg.get('prefix') or part).removesuffix('.')
+    checkpoint = read_checkpoint(source, prefix)
+    native.require_pretraining(checkpoint, source)
 
-    weights = checkpoint.get('state_dict', checkpoint)
-    prefix = init_cfg.get('prefix')
-    if not prefix and any(key.startswith(f'{part}.') for key in weights):
-        prefix = part
-    if prefix:
-        prefix = prefix.removesuffix('.') + '.'
-        parts = ', '.join(sorted({key.partition('.')[0] for key in weights}))
-        weights = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-        if not weights:
-            raise UsageError(
-                f'The checkpoint does not fit the model: every tensor is missing, as no name in '
-                f'{path} has the prefix {prefix!r}. Its names start with {parts}.'
-            )
-    return Pretrained(path, weights, settings)
-
-
-def load_pretrained(module: nn.Module, init_cfg: dict[str, Any], part: str = '') -> None:
-    """An error unless every tensor of `module` arrives."""
-    load_weights(module, read_pretrained(init_cfg, part).weights)
+    everything = checkpoint['state_dict']
+    weights = native.part_of(everything, prefix) if prefix else everything
+    if not weights:
+        parts = ', '.join(sorted({key.partition('.')[0] for key in everything}))
+        raise UsageError(
+            f'The checkpoint does not fit the model: every tensor is missing, as no name in '
+            f"{source} has the prefix '{prefix}.'. Its names start with {parts}."
+        )
+    assumed = native.header_of(checkpoint).get('assumed', [])
+    return Pretrained(
+        weights, native.settings_of(checkpoint), assumed, lineage_from(checkpoint, source)
+    )

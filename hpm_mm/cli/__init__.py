@@ -3,13 +3,16 @@
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
+from typing import Any
+from unittest import mock
 
 import torch
 
-from hpm_mm.cli import config, finetune, knn, pretrain, test, train, visualize
+from hpm_mm.cli import config, export, finetune, knn, pretrain, publish, test, train, visualize
 from hpm_mm.cli.options import Parser
-from hpm_mm.errors import UsageError
+from hpm_mm.errors import CheckpointWarning, UsageError
 from hpm_mm.version import __version__
 
 COMMANDS = {
@@ -17,11 +20,20 @@ COMMANDS = {
     'finetune': finetune,
     'knn': knn,
     'visualize': visualize,
+    'export': export,
+    'publish': publish,
     'config': config,
     'train': train,
     'test': test,
 }
 INTERRUPTED_STATUS = 130
+_format_with_source = warnings.formatwarning
+
+
+def _format_warning(message: Any, category: type[Warning], *where: Any) -> str:
+    if category is CheckpointWarning:
+        return f'hpm: warning: {message}\n'
+    return _format_with_source(message, category, *where)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -35,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = vars(parser.parse_args(argv))
 
     try:
-        COMMANDS[arguments.pop('command')].run(**arguments)
+        with mock.patch('warnings.formatwarning', _format_warning):
+            COMMANDS[arguments.pop('command')].run(**arguments)
     except (UsageError, OSError) as error:
         if os.environ.get('HPM_TRACEBACK'):
             raise

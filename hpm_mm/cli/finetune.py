@@ -5,13 +5,13 @@ from typing import Any
 
 from hpm_mm import apis
 from hpm_mm.apis.tasks import TASKS
-from hpm_mm.cli.options import add_run_options, image_size
+from hpm_mm.cli.options import add_checkpoint, add_run_options, image_size
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add('task', choices=TASKS, help='probe trains only a linear layer')
-    add('checkpoint', metavar='CHECKPOINT', help='a pre-training checkpoint, or its work dir')
+    add_checkpoint(parser)
     add(
         'data',
         metavar='DATA',

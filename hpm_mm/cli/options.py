@@ -42,6 +42,11 @@ def config_option(text: str) -> tuple[str, object]:
         raise argparse.ArgumentTypeError(f'{text!r} has unbalanced brackets') from None
 
 
+def add_checkpoint(parser: argparse.ArgumentParser, kind: str = 'a pre-training') -> None:
+    description = f'{kind} checkpoint: a file, work dir, release, URL, zoo name or Hugging Face id'
+    parser.add_argument('checkpoint', metavar='CHECKPOINT', help=description)
+
+
 def add_run_options(parser: argparse.ArgumentParser, default_epochs: str) -> None:
     add = parser.add_argument
     add('--epochs', type=int, metavar='N', help=f'default: {default_epochs}')
@@ -64,7 +69,7 @@ def add_launcher(parser: argparse.ArgumentParser) -> None:
     add('--local-rank', '--local_rank', type=int, default=0, metavar='N', help='set by launchers')
 
 
-def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+def add_cfg_options(parser: argparse.ArgumentParser, description: str = '') -> None:
     parser.add_argument(
         '--cfg-options',
         nargs='+',
@@ -72,5 +77,6 @@ def add_cfg_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=config_option,
         metavar='KEY=VALUE',
-        help="override the config, as in model.head.norm_pix=True 'model.masking.hard_share=(0,1)'",
+        help=description
+        or "override the config, as in model.head.norm_pix=True 'model.masking.hard_share=(0,1)'",
     )

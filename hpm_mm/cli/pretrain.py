@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add('--model', choices=ARCHS, help='the size of the ViT (default: base on a GPU, else tiny)')
     add('--img-size', type=image_size, metavar='N|HxW', help='the input size (default: 224)')
     add('--patch-size', type=int, metavar='N', help='default: 16, or less for a grid of 8x8')
+    add('--init', metavar='CHECKPOINT', help='continue from weights, such as facebook/vit-mae-base')
     add_run_options(parser, default_epochs='200')
 
 

@@ -4,13 +4,13 @@ import os
 from argparse import ArgumentParser
 
 from hpm_mm import apis
-from hpm_mm.cli.options import add_cfg_options, add_launcher
+from hpm_mm.cli.options import add_cfg_options, add_checkpoint, add_launcher
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add('config', metavar='CONFIG', help='a config file, or a name that `hpm config` lists')
-    add('checkpoint', metavar='CHECKPOINT', help='a fine-tuned checkpoint, or its work dir')
+    add_checkpoint(parser, 'a fine-tuned')
     add('--work-dir', metavar='DIR', help="default: test/ in the config's run")
     add('--out', metavar='FILE.pkl', help='write the predictions here')
     add(

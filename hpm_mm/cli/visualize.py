@@ -3,11 +3,12 @@
 from argparse import ArgumentParser
 
 from hpm_mm import apis
+from hpm_mm.cli.options import add_checkpoint
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add('checkpoint', metavar='CHECKPOINT', help='a checkpoint file or a work dir')
+    add_checkpoint(parser)
     add('images', nargs='+', metavar='IMAGES', help='image files or folders')
     add('--out', required=True, metavar='DIR', help='where the panels go')
     add('--seed', type=int, default=0, metavar='N', help="for the mask's random part (default: 0)")

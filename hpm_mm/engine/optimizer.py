@@ -14,7 +14,7 @@ from mmengine.utils import digit_version
 from hpm_mm.engine.precision import resolve_precision, wrapper_config
 from hpm_mm.errors import UsageError
 
-GROUPING_KEYS = ('layer_decay', 'no_decay', 'decay_vectors')
+GROUPING_KEYS = ('layer_decay', 'no_decay', 'decay_vectors', 'new_lr_mult')
 
 
 def parameter_groups(
@@ -23,14 +23,19 @@ def parameter_groups(
     layer_decay: float = 1.0,
     no_decay: Sequence[str] = (),
     decay_vectors: bool = False,
+    new_lr_mult: float = 1.0,
 ) -> list[dict[str, Any]]:
-    """A group for each rate, with weight decay and without. The highest rate comes first.
+    """A group for each rate, with weight decay and without. The rate `lr` comes first.
 
     Args:
         layer_decay: Each block of the backbone learns at this share of the next one's rate.
         no_decay: Patterns, such as 'backbone.*_token', of parameters without weight decay.
         decay_vectors: Whether the other biases and norms get weight decay.
+        new_lr_mult: The part that `model.warm_start` calls new learns this many times as fast.
     """
+    if new_lr_mult <= 0:
+        raise UsageError(f'new_lr_mult must be above 0, not {new_lr_mult}.')
+    new_part = getattr(getattr(model, 'warm_start', None), 'new', None)
     if not 0 < layer_decay <= 1:
         raise UsageError(f'layer_decay must be above 0 and at most 1, not {layer_decay}.')
     if isinstance(no_decay, str):
@@ -46,11 +51,12 @@ def parameter_groups(
         is_exempt = any(fnmatchcase(name, pattern) for pattern in no_decay) or (
             parameter.ndim <= 1 and not decay_vectors
         )
-        members[layers_above, is_exempt].append(parameter)
+        is_new = new_part is not None and name.startswith(f'{new_part}.')
+        members[is_new, layers_above, is_exempt].append(parameter)
     return [
-        dict(params=parameters, lr=lr * layer_decay**layers_above)
+        dict(params=parameters, lr=lr * layer_decay**layers_above * (new_lr_mult if is_new else 1))
         | (dict(weight_decay=0) if is_exempt else {})
-        for (layers_above, is_exempt), parameters in sorted(members.items())
+        for (is_new, layers_above, is_exempt), parameters in sorted(members.items())
     ]
 
 

@@ -12,9 +12,9 @@ from mmengine.runner import EpochBasedTrainLoop, Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from hpm_mm.checkpoints import latest_checkpoint, load_weights, read_checkpoint
+from hpm_mm.checkpoints import latest_checkpoint, load_weights, locate_checkpoint, read_checkpoint
+from hpm_mm.checkpoints.lineage import lineage_from
 from hpm_mm.checkpoints.native import Checkpoint
-from hpm_mm.checkpoints.reading import locate_checkpoint
 from hpm_mm.compat import cpu_ranks
 from hpm_mm.compat.file_client_warning import silence_file_client_warning
 from hpm_mm.compat.missing_compiler_noise import quiet_version_checks
@@ -149,11 +149,15 @@ class HPMRunner(Runner):
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> Checkpoint:
         """Unlike mmengine's: never unpickles objects, and refuses weights that do not fit."""
-        checkpoint = read_checkpoint(filename)
+        checkpoint = read_checkpoint(
+            filename, mapped=False
+        )  # the optimiser would keep its state there
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         load_weights(model_of(self), checkpoint['state_dict'])
         if self._resume:
             self._follow_config(checkpoint, filename)
+        else:
+            model_of(self).backbone.lineage = lineage_from(checkpoint, filename)
         self._has_loaded = True
         self.logger.info(f'Loaded {filename}')
         return checkpoint

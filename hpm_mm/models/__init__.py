@@ -2,6 +2,7 @@
 
 from hpm_mm.models.backbone import HPMViT
 from hpm_mm.models.data_preprocessor import HPMDataPreprocessor
+from hpm_mm.models.encoder_only import HPMEncoder
 from hpm_mm.models.head import HPMPretrainHead
 from hpm_mm.models.hpm import HPM
 from hpm_mm.models.masking import HardPatchMasking, Mask
@@ -10,6 +11,7 @@ from hpm_mm.models.neck import HPMPretrainDecoder
 __all__ = [
     'HPM',
     'HPMDataPreprocessor',
+    'HPMEncoder',
     'HPMPretrainDecoder',
     'HPMPretrainHead',
     'HPMViT',

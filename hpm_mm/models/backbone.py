@@ -11,7 +11,9 @@ from mmpretrain.models.utils import resize_pos_embed
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
-from hpm_mm.checkpoints import load_pretrained
+from hpm_mm.checkpoints import load_weights, read_pretrained
+from hpm_mm.checkpoints.lineage import Lineage
+from hpm_mm.checkpoints.pretrained import Pretrained
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models.blocks import MLP_RATIO, TOKEN_STD, check_block_shape, init_linear_layers
 from hpm_mm.models.patches import Grid, patch_grid, patchify, take
@@ -58,6 +60,8 @@ class HPMViT(VisionTransformer):
         self.settings = dict(
             arch=arch, img_size=img_size, patch_size=patch_size, in_channels=in_channels
         )
+        self.origin = ''  # one line on where the weights came from
+        self.lineage: Lineage = []
 
         self.pos_embed = nn.Parameter(sincos_table(self.grid, self.embed_dims), requires_grad=False)
         nn.init.normal_(self.cls_token, std=TOKEN_STD)
@@ -68,8 +72,14 @@ class HPMViT(VisionTransformer):
     def init_weights(self) -> None:
         """Apply `init_cfg` only: the parent would put noise in the position table."""
         if self.init_cfg and not self.is_init:
-            load_pretrained(self, self.init_cfg, part='backbone')
+            load_weights(self, self.adopt(read_pretrained(self.init_cfg, part='backbone')))
         self.is_init = True
+
+    def adopt(self, start: Pretrained) -> dict[str, Tensor]:
+        """Make `start` this encoder's ancestor, and return its tensors for this grid."""
+        require_same_vit(start.settings['backbone'], self.settings, start.assumed)
+        self.lineage = start.lineage
+        return start.weights_at(self.grid)
 
     def grid_of(self, images: Tensor) -> Grid:
         if images.ndim != 4 or images.shape[1] != self.in_channels:
@@ -109,6 +119,26 @@ def resolve_arch(arch: str | dict[str, int]) -> dict[str, int]:
         )
     check_block_shape('backbone', shape['embed_dims'], shape['num_layers'], shape['num_heads'])
     return {'feedforward_channels': MLP_RATIO * shape['embed_dims'], **shape}
+
+
+def require_same_vit(
+    saved: dict[str, Any], wanted: dict[str, Any], assumed: Sequence[str] = ()
+) -> None:
+    """Refuse a checkpoint of another ViT. The number of heads shows in no tensor."""
+    theirs = dict(saved['arch'], patch_size=saved['patch_size'])
+    if 'heads' in assumed:
+        del theirs['num_heads']
+    if differences := [
+        f'{key} is {theirs[key]} in the file and {value} in the config'
+        for key, value in dict(
+            resolve_arch(wanted['arch']), patch_size=wanted['patch_size']
+        ).items()
+        if theirs.get(key) not in (None, value)
+    ]:
+        raise UsageError(
+            f'The checkpoint does not fit the model: {"; ".join(differences)}. Set '
+            f'model.backbone.arch and .patch_size to match, as the `hpm` commands do.'
+        )
 
 
 def as_sides(img_size: int | Sequence[int]) -> tuple[int, int]:

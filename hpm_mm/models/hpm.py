@@ -11,12 +11,13 @@ from mmpretrain.models import BaseSelfSupervisor
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
-from hpm_mm.checkpoints import load_pretrained
+from hpm_mm.checkpoints import read_pretrained
 from hpm_mm.errors import UsageError
 from hpm_mm.models.masking import Mask
 from hpm_mm.models.patches import take
 from hpm_mm.models.targets import PixelTarget
 from hpm_mm.models.teacher import Teacher
+from hpm_mm.models.warm_start import WarmStart, load_start
 
 PartConfig = dict[str, Any]
 
@@ -36,6 +37,8 @@ class HPM(BaseSelfSupervisor):
     With `head.pred_loss=None` and `masking.learned=False` it is plain MAE.
     """
 
+    PARTS: tuple[str, ...] = tuple(PART_TYPES)
+
     def __init__(
         self,
         backbone: PartConfig,
@@ -45,15 +48,16 @@ class HPM(BaseSelfSupervisor):
         target_generator: PartConfig | None = None,
         data_preprocessor: PartConfig | None = None,
         init_cfg: PartConfig | None = None,
+        warm_start: PartConfig | None = None,
     ) -> None:
         super().__init__(
-            backbone=_build('backbone', backbone),
-            head=_build('head', head),
+            backbone=build_part('backbone', backbone),
+            head=build_part('head', head),
             target_generator=target_generator,
-            data_preprocessor=_build('data_preprocessor', data_preprocessor),
+            data_preprocessor=build_part('data_preprocessor', data_preprocessor),
         )
         self.pretrained = init_cfg  # kept from the parent, whose loading checks nothing
-        self.masking = _build('masking', masking)
+        self.masking = build_part('masking', masking)
         self.masking.num_masked(math.prod(self.backbone.grid))  # refuses an impossible mask now
         if self.masking.learned and self.head.pred_loss is None:
             raise UsageError(
@@ -62,7 +66,7 @@ class HPM(BaseSelfSupervisor):
             )
         if target_generator is None:
             self.target_generator = PixelTarget(self.backbone.patch_size, self.backbone.in_channels)
-        self.neck = _build(
+        self.neck = build_part(
             'neck',
             neck,
             in_dims=self.backbone.embed_dims,
@@ -71,6 +75,7 @@ class HPM(BaseSelfSupervisor):
             with_predictor=self.head.pred_loss is not None,
         )
         self.teacher = Teacher(self.backbone, self.neck) if self.masking.learned else None
+        self.warm_start = WarmStart(self, **warm_start or {})
         self.progress = 0.0  # from 0 to 1 over a run; HPMEMAHook sets it
 
     def loss(
@@ -88,7 +93,8 @@ class HPM(BaseSelfSupervisor):
     def draw_mask(self, images: Tensor, progress: float) -> Mask:
         """The curriculum's mask. The teacher runs only once a hard patch is due."""
         num_patches = math.prod(self.backbone.grid_of(images))
-        if num_hard := self.masking.num_hard(num_patches, progress):
+        num_hard = 0 if self.warm_start.is_on else self.masking.num_hard(num_patches, progress)
+        if num_hard:
             scores = self.predict_difficulty(images).flatten(1)
         else:
             scores = images.new_zeros(len(images), num_patches, dtype=torch.float32)
@@ -111,14 +117,14 @@ class HPM(BaseSelfSupervisor):
     @property
     def settings(self) -> dict[str, PartConfig]:
         """Plain arguments, without type names, that build this model again."""
-        return {part: getattr(self, part).settings for part in PART_TYPES}
+        return {part: getattr(self, part).settings for part in self.PARTS}
 
     def init_weights(self) -> None:
         """Apply the `init_cfg`s. The teacher starts as the student that they give."""
         if not self.is_init:
             super().init_weights()
             if self.pretrained:
-                load_pretrained(self, self.pretrained)
+                load_start(self, read_pretrained(self.pretrained))
             if self.teacher is not None:
                 self.teacher.follow(self, momentum=0)
 
@@ -128,5 +134,5 @@ class HPM(BaseSelfSupervisor):
         super()._load_from_state_dict(state_dict, prefix, *args)
 
 
-def _build(part: str, config: PartConfig | None, **derived: object) -> Any:
+def build_part(part: str, config: PartConfig | None, **derived: object) -> Any:
     return MODELS.build({'type': PART_TYPES[part], **(config or {}), **derived})

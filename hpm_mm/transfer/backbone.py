@@ -1,6 +1,5 @@
 """The one way in which a pre-trained encoder arrives in a downstream model."""
 
-import math
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -13,10 +12,10 @@ from mmpretrain.models.utils import resize_pos_embed
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from hpm_mm.checkpoints import load_weights
-from hpm_mm.checkpoints.pretrained import Pretrained, read_pretrained
+from hpm_mm.checkpoints import load_weights, read_pretrained
+from hpm_mm.checkpoints.lineage import Lineage
 from hpm_mm.errors import UsageError, require_count, require_flag
-from hpm_mm.models.backbone import HPMViT, as_sides, resolve_arch
+from hpm_mm.models.backbone import HPMViT, as_sides, require_same_vit, resolve_arch
 from hpm_mm.models.patches import Grid, patch_grid
 
 # What downstream backbones add. Any other tensor has to come from the checkpoint.
@@ -60,6 +59,7 @@ class HPMTransferViT(VisionTransformer):
         self.patch_size, self.from_scratch = patch_size, from_scratch
         self.settings: dict[str, Any] = dict(arch=arch, img_size=img_size, patch_size=patch_size)
         self.origin = ''  # one line on where the weights came from
+        self.lineage: Lineage = []
         self.normalization: dict[str, list[float]] | None = None  # that of pre-training
 
     def init_weights(self) -> None:
@@ -81,23 +81,17 @@ class HPMTransferViT(VisionTransformer):
                 'model.backbone.from_scratch=True.'
             )
         encoder = read_pretrained({'type': 'Pretrained', **self.init_cfg}, part='backbone')
-        weights, resized = dict(encoder.weights), ''
-        if encoder.settings:
-            self.require_shape_of(encoder.settings['backbone'])
+        require_same_vit(encoder.settings['backbone'], self.settings, encoder.assumed)
+        if 'normalization' not in encoder.assumed:
             self.normalization = encoder.settings['data_preprocessor']
-        if 'pos_embed' in weights and (grid := _table_grid(encoder)) != self.patch_resolution:
-            table = weights['pos_embed'].float()
-            weights['pos_embed'] = resize_pos_embed(table, grid, self.patch_resolution)
-            resized = ', positions resized from {}x{} to {}x{}'.format(
-                *grid, *self.patch_resolution
-            )
+        self.lineage = encoder.lineage
 
-        new = self._adopt(weights)
+        new = self._adopt(encoder.weights_at(self.patch_resolution))
         kinds = dict.fromkeys(map(_new_kind, new))
         return (
-            f'Loaded {len(self.state_dict()) - len(new)} encoder tensors from {encoder.path}'
-            f'{resized}. New in the backbone: {" and ".join(kinds) or "nothing"} '
-            f'({len(new)} tensors).'
+            f'Loaded {len(self.state_dict()) - len(new)} encoder tensors from '
+            f'{self.init_cfg["checkpoint"]}{encoder.resizing_to(self.patch_resolution)}. '
+            f'New in the backbone: {" and ".join(kinds) or "nothing"} ({len(new)} tensors).'
         )
 
     def _adopt(self, encoder: dict[str, Tensor]) -> list[str]:
@@ -107,20 +101,6 @@ class HPMTransferViT(VisionTransformer):
         unused = {'cls_token', 'ln1.weight', 'ln1.bias'} - own.keys()
         load_weights(self, new | {name: encoder[name] for name in encoder if name not in unused})
         return list(new)
-
-    def require_shape_of(self, saved: dict[str, Any]) -> None:
-        """Refuse a checkpoint of another ViT. The number of heads shows in no tensor."""
-        theirs = dict(resolve_arch(saved['arch']), patch_size=saved['patch_size'])
-        ours = dict(resolve_arch(self.settings['arch']), patch_size=self.patch_size)
-        if differences := [
-            f'{key} is {theirs[key]} in the file and {ours[key]} in the config'
-            for key in ours
-            if ours[key] != theirs[key]
-        ]:
-            raise UsageError(
-                f'The checkpoint does not fit the model: {"; ".join(differences)}. Set '
-                f'model.backbone.arch and .patch_size to match, as `hpm finetune` does.'
-            )
 
     def positions(self, grid: Grid) -> Tensor:
         """The position table (1, 1 + N, D) for an input of N patches."""
@@ -136,17 +116,3 @@ def run_block(block: Callable[..., Tensor], *inputs: Any, with_cp: bool) -> Tens
 
 def _new_kind(name: str) -> str:
     return next((kind for pattern, kind in NEW_TENSORS.items() if fnmatchcase(name, pattern)), '')
-
-
-def _table_grid(encoder: Pretrained) -> Grid:
-    num_patches = encoder.weights['pos_embed'].shape[1] - 1
-    if saved := encoder.settings.get('backbone'):
-        grid = patch_grid(as_sides(saved['img_size']), saved['patch_size'])
-    else:  # a bare state dict has only the table's length to tell
-        grid = (math.isqrt(num_patches), math.isqrt(num_patches))
-    if math.prod(grid) != num_patches:
-        raise UsageError(
-            f'pos_embed in {encoder.path} has {num_patches + 1} rows, which are not a class token '
-            f'and a grid of {grid[0]}x{grid[1]}.'
-        )
-    return grid

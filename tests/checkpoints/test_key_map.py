@@ -1,7 +1,6 @@
+from hpm_mm.checkpoints.authors import KEY_MAP
 from hypothesis import given
 from hypothesis import strategies as st
-
-from hpm_mm.checkpoints.authors import KEY_MAP
 
 
 @given(st.sampled_from(KEY_MAP.pairs), st.integers(0, 120), st.sampled_from(['', '.weight']))

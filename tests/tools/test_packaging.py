@@ -28,7 +28,7 @@ def from_git():
 def test_the_demo_runs_from_an_install(requirement):
     for folder in ('hpm_mm', 'configs', 'tools'):
         shutil.copytree(ROOT / folder, f'source/{folder}', ignore=shutil.ignore_patterns('*.pyc'))
-    for name in ('setup.py', 'pyproject.toml', 'MANIFEST.in', 'README.md', 'LICENSE'):
+    for name in ('setup.py', 'pyproject.toml', 'MANIFEST.in', 'README.md', 'model-index.yml'):
         shutil.copy(ROOT / name, 'source')
     site = Path('site').resolve()
     run(*PIP, 'install', *OFFLINE, '--target', site, requirement())

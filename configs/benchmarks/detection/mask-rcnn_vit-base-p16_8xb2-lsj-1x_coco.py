@@ -26,7 +26,9 @@ param_scheduler = dict(
 train_cfg = dict(type='HPMStepLoop', max_iters=88750, val_interval=10000)
 
 default_hooks = dict(
-    checkpoint=dict(by_epoch=False, interval=2500), float32_boxes=dict(type='Float32BoxesHook')
+    checkpoint=dict(by_epoch=False, interval=2500),
+    logger=dict(log_metric_by_epoch=False),
+    float32_boxes=dict(type='Float32BoxesHook'),
 )
 log_processor = dict(by_epoch=False)
 visualizer = dict(type='DetLocalVisualizer')

@@ -19,6 +19,8 @@ auto_scale_lr = dict(enable=False, base_batch_size=16)
 param_scheduler = dict(type='WarmupLinearLR', warmup_iters=1500, by_epoch=False)
 train_cfg = dict(type='HPMStepLoop', max_iters=160000, val_interval=16000)
 
-default_hooks = dict(checkpoint=dict(by_epoch=False, interval=2000))
+default_hooks = dict(
+    checkpoint=dict(by_epoch=False, interval=2000), logger=dict(log_metric_by_epoch=False)
+)
 log_processor = dict(by_epoch=False)
 visualizer = dict(type='SegLocalVisualizer')

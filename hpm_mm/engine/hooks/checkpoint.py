@@ -9,6 +9,7 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from hpm_mm.checkpoints import native
+from hpm_mm.checkpoints.lineage import lineage_of
 from hpm_mm.engine.loop import model_of
 from hpm_mm.engine.normalization import normalization_of
 from hpm_mm.errors import UsageError
@@ -21,8 +22,17 @@ class CheckpointFormatHook(Hook):
 
     priority = 'LOWEST'  # after whatever other hooks add
 
+    def after_load_checkpoint(self, runner: Runner, checkpoint: native.Checkpoint) -> None:
+        if native.is_native(checkpoint):
+            model_of(runner).backbone.lineage = lineage_of(checkpoint)
+
     def before_save_checkpoint(self, runner: Runner, checkpoint: native.Checkpoint) -> None:
-        checkpoint['meta'].update(_header(model_of(runner)))
+        model = model_of(runner)
+        history = dict(lineage=getattr(model.backbone, 'lineage', []))
+        if runner._train_loop is not None:
+            history.update(num_images=len(runner.train_dataloader.dataset))
+            history.update(num_processes=runner.world_size)
+        checkpoint['meta'].update(_header(model, **history))
         # These log histories are the objects that keep mmengine from loading its own files.
         hub = checkpoint['message_hub']
         hub['log_scalars'] = {}
@@ -31,14 +41,14 @@ class CheckpointFormatHook(Hook):
         checkpoint.update(native.plain(checkpoint))
 
 
-def _header(model: Any) -> dict[str, Any]:
+def _header(model: Any, **history: object) -> dict[str, Any]:
     if isinstance(model, HPM):
-        return native.header(model.settings)
+        return native.header(model.settings, **history)
     settings = dict(
         backbone=getattr(model.backbone, 'settings', {}),
         data_preprocessor=normalization_of(model.data_preprocessor),
     )
-    return native.header(settings, downstream=type(model).__name__)
+    return native.header(settings, downstream=type(model).__name__, **history)
 
 
 @HOOKS.register_module()

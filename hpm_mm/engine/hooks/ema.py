@@ -30,10 +30,16 @@ class HPMEMAHook(Hook):
         self.ramp_epochs = ramp_epochs
 
     def before_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
-        model = model_of(runner)
-        num_epochs = math.ceil(runner.max_iters / len(runner.train_dataloader))
-        model.progress = (_epoch(runner) + 1) / num_epochs
-        runner.message_hub.update_scalar('train/hard_share', model.masking.share_at(model.progress))
+        model, epoch_length = model_of(runner), len(runner.train_dataloader)
+        num_epochs = math.ceil(runner.max_iters / epoch_length)
+        warm_iters = model.warm_start.steps * runner.optim_wrapper._accumulative_counts
+        model.warm_start.is_on = runner.iter < warm_iters
+        share = 0.0
+        if not model.warm_start.is_on:  # the curriculum takes up the rest of the run
+            warm_epochs = warm_iters / epoch_length
+            model.progress = (_epoch(runner) + 1 - warm_epochs) / (num_epochs - warm_epochs)
+            share = model.masking.share_at(model.progress)
+        runner.message_hub.update_scalar('train/hard_share', share)
 
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         model = model_of(runner)
@@ -43,6 +49,8 @@ class HPMEMAHook(Hook):
         momentum = teacher_momentum(
             _epoch(runner), total_steps, self.start, self.end, self.ramp_epochs
         )
+        if model.warm_start.is_on:  # an average would remember the new part's random start
+            momentum = 0.0
         model.teacher.follow(model, momentum)
         runner.message_hub.update_scalar('train/teacher_momentum', momentum)
 

@@ -13,6 +13,7 @@ from hpm_mm.datasets import HPMCocoFolder
 from hpm_mm.engine.loop import model_of
 from hpm_mm.engine.normalization import normalization_of
 from hpm_mm.errors import UsageError, require_flag, some_of
+from hpm_mm.models.backbone import require_same_vit
 
 HEADS = ('head', 'roi_head.bbox_head', 'roi_head.mask_head', 'decode_head', 'auxiliary_head')
 
@@ -41,8 +42,8 @@ class TransferChecksHook(Hook):
                 'fine-tune it, train with --cfg-options model.backbone.init_cfg.checkpoint=FILE.'
             )
         settings, backbone = native.settings_of(checkpoint), model_of(runner).backbone
-        if settings['backbone'] and hasattr(backbone, 'require_shape_of'):
-            backbone.require_shape_of(settings['backbone'])
+        if settings['backbone'] and hasattr(backbone, 'settings'):
+            require_same_vit(settings['backbone'], backbone.settings)
         self._check_normalization(runner, settings['data_preprocessor'])
         # With `load_from` alone, a model goes on to learn other classes.
         if runner._resume or runner._train_loop is None:

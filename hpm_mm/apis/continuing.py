@@ -1,0 +1,69 @@
+"""`hpm pretrain --init`: the model that a checkpoint gives, and a recipe that does not harm it."""
+
+import math
+from typing import Any
+
+from mmengine.config import Config
+
+from hpm_mm.apis import fitting, front_door
+from hpm_mm.apis.probe import Probe
+from hpm_mm.apis.request import CONFIG_KEYS, Request, total_batch
+from hpm_mm.errors import UsageError
+from hpm_mm.models.backbone import require_same_vit, resolve_arch
+
+WARM_STEPS = {'neck.predictor': 50, 'neck': 1000}
+WARM_BATCH = 8  # the steps above are for this batch or a larger one
+MAX_WARMUP_STEPS = 30
+
+
+def start_from_checkpoint(cfg: Config, request: Request) -> dict[str, Any]:
+    """Give `cfg` the checkpoint's model, and return the rest of the request as options."""
+    source, settings = front_door.read_start(request.init or '', request)
+    backbone, model = settings['backbone'], cfg.model
+    asked = dict(
+        arch=request.model or backbone['arch'],
+        patch_size=request.patch_size or backbone['patch_size'],
+    )
+    try:
+        require_same_vit(backbone, asked)
+    except UsageError as error:
+        raise UsageError(
+            f'{source} is a ViT of width {backbone["arch"]["embed_dims"]} with patches of '
+            f'{backbone["patch_size"]}, and --init keeps that. Leave out --model and --patch-size.'
+        ) from error
+
+    model.backbone.update(backbone)
+    model.data_preprocessor.update(settings['data_preprocessor'])
+    model.init_cfg = dict(type='Pretrained', checkpoint=source)
+    new = None
+    if 'neck' not in settings:
+        model.neck.update(fitting.choose_decoders(resolve_arch(backbone['arch'])['embed_dims']))
+        new = 'neck'
+    else:
+        model.neck.update(settings['neck'])
+        model.head.norm_pix = settings['head']['norm_pix']
+        if settings['head']['pred_loss']:
+            model.head.pred_loss = settings['head']['pred_loss']
+        elif request.cfg_options.get('model.head.pred_loss', 'relative'):
+            new = 'neck.predictor'
+    model.warm_start = dict(new=new, steps=0)
+    taken = (CONFIG_KEYS['init'], CONFIG_KEYS['model'])
+    return {key: value for key, value in request.as_options().items() if key not in taken}
+
+
+def fit_recipe(cfg: Config, request: Request, probe: Probe) -> None:
+    """The loaded weights learn at the paper's rate, and the new part as in a run from scratch."""
+    batch, new = total_batch(cfg), cfg.model.warm_start.new
+    steps_per_epoch = max(probe.num_images // batch, 1)
+    rate = float(f'{fitting.PAPER_RATE_PER_IMAGE * batch:.2g}')
+    request.choose(cfg, {'optim_wrapper.optimizer.lr': rate})
+    choices: dict[str, Any] = {}
+    if new:
+        new_rate = fitting.choose_rate(batch, cfg.model.neck.embed_dims)
+        warmup = min(cfg.param_scheduler.warmup_epochs, MAX_WARMUP_STEPS / steps_per_epoch)
+        choices = {
+            'model.warm_start.steps': math.ceil(WARM_STEPS[new] * max(WARM_BATCH / batch, 1)),
+            'optim_wrapper.new_lr_mult': float(f'{new_rate / cfg.optim_wrapper.optimizer.lr:.2g}'),
+            'param_scheduler.warmup_epochs': float(f'{warmup:.2g}'),
+        }
+    request.choose(cfg, choices)

@@ -1,0 +1,163 @@
+"""What a release holds, gathered from a checkpoint and its work dir."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from hpm_mm.apis.loading import build_model, model_settings, still_assumed
+from hpm_mm.apis.publishing.public_config import public_config
+from hpm_mm.apis.publishing.run_record import read_record
+from hpm_mm.checkpoints import locate_checkpoint, native, read_checkpoint
+from hpm_mm.checkpoints.config_literals import saved_config
+from hpm_mm.checkpoints.lineage import Lineage, lineage_from, lineage_of
+from hpm_mm.checkpoints.sources import Source
+from hpm_mm.compat.config_text import config_text
+from hpm_mm.errors import UsageError
+from hpm_mm.models.backbone import ARCHS
+from hpm_mm.models.hpm import PART_TYPES
+
+NAME_PREFIXES = {
+    'MaskRCNN': 'mask-rcnn_',
+    'FasterRCNN': 'faster-rcnn_',
+    'EncoderDecoder': 'upernet_',
+}
+
+
+@dataclass
+class Release:
+    name: str
+    checkpoint: native.Checkpoint
+    config: Config
+    log: str
+    results: dict[str, float]  # on validation data
+    losses: dict[str, float]  # the last that training logged
+    is_teacher: bool
+
+    @property
+    def header(self) -> dict[str, Any]:
+        return native.header_of(self.checkpoint)
+
+    @property
+    def data_name(self) -> str | None:
+        root = self.setting('train_dataloader.dataset.data_root')
+        return root and root.removeprefix('data/')
+
+    @property
+    def total_batch(self) -> int | None:
+        processes = self.header.get('num_processes') or self.setting('num_processes')
+        if not (processes and (size := self.setting('train_dataloader.batch_size'))):
+            return None
+        return processes * size * (self.setting('optim_wrapper.accumulative_counts') or 1)
+
+    @property
+    def epochs(self) -> int | None:
+        """Those done, in a run that counts epochs."""
+        return self.setting('train_cfg.max_epochs') and self.checkpoint['meta'].get('epoch')
+
+    @property
+    def num_parameters(self) -> int:
+        return sum(tensor.numel() for tensor in self.checkpoint['state_dict'].values())
+
+    def setting(self, key: str) -> Any:
+        value: Any = self.config
+        for name in key.split('.'):
+            value = value.get(name) if isinstance(value, Mapping | Config) else None
+        return value
+
+
+def prepare_release(
+    source: Source, name: str | None, encoder_only: bool, teacher: bool, options: Mapping[str, Any]
+) -> Release:
+    contents = read_checkpoint(source)
+    header, config = dict(native.header_of(contents)), saved_config(contents)
+    header['lineage'] = _lineage(contents, config, source)
+    if kind := native.downstream_kind(contents):
+        if encoder_only or teacher or options:
+            raise UsageError(
+                f'{source} holds a fine-tuned {kind}, which is published as it is. '
+                f'--encoder-only, --teacher and --cfg-options are for pre-training checkpoints.'
+            )
+        if 'model' not in config:
+            raise UsageError(f'{source} does not hold its config as plain values.')
+        weights = contents['state_dict']
+    else:
+        if teacher:
+            contents = native.with_teacher_as_student(contents, source)
+        overrides = _model_overrides(options)
+        model = build_model(contents, model_settings(contents, source, overrides, encoder_only))
+        weights = {k: v for k, v in model.state_dict().items() if not k.startswith('teacher.')}
+        header.update(model=model.settings, assumed=still_assumed(contents, overrides))
+        config = dict(custom_imports=dict(imports=['hpm_mm']), default_scope='mmpretrain') | config
+        config['model'] = _model_config(model, config.get('model', {}))
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise UsageError(f'{source} holds weights that are not finite. Publish an earlier one.')
+
+    public = Config(public_config(config, header['lineage']))
+    meta = {key: contents['meta'][key] for key in ('epoch', 'iter') if key in contents['meta']}
+    if kind:
+        meta['dataset_meta'] = contents['meta'].get('dataset_meta', {})
+    meta.update(hpm_mm=header, cfg=config_text(public))
+    checkpoint = dict(state_dict={key: value.clone() for key, value in weights.items()}, meta=meta)
+    log, results, losses = read_record(locate_checkpoint(source), contents['meta'], config)
+    # The run's scores are the student's.
+    release = Release(
+        '', native.plain(checkpoint), public, log, {} if teacher else results, losses, teacher
+    )
+    release.name = name or _default_name(release)
+    return release
+
+
+def _lineage(contents: native.Checkpoint, config: dict[str, Any], source: Source) -> Lineage:
+    if 'lineage' in native.header_of(contents):
+        return lineage_of(contents)
+    if 'is_mae' in native.header_of(contents):  # another project's file
+        return lineage_from(contents, source)
+    # Version 0.1.0 recorded its start only in its config.
+    model = config.get('model', {})
+    init_cfgs = [part.get('init_cfg') or {} for part in (model.get('backbone', {}), model)]
+    starts = [*(init_cfg.get('checkpoint') for init_cfg in init_cfgs), config.get('load_from')]
+    return [dict(name=Path(start).name, is_mae=False) for start in starts if start][-1:]
+
+
+def _model_overrides(options: Mapping[str, Any]) -> dict[str, Any]:
+    for key in options:
+        if not key.startswith(tuple(f'model.{part}.' for part in PART_TYPES)):
+            raise UsageError(
+                f'Here --cfg-options takes only settings of the model, such as '
+                f'model.head.norm_pix=True; not {key}.'
+            )
+    return {key.removeprefix('model.'): value for key, value in options.items()}
+
+
+def _model_config(model: Any, trained_with: dict[str, Any]) -> dict[str, Any]:
+    parts = {
+        part: {'type': PART_TYPES[part], **(trained_with.get(part) or {}), **settings}
+        for part, settings in model.settings.items()
+    }
+    return {'type': type(model).__name__, **(trained_with if 'neck' in parts else {}), **parts}
+
+
+def _default_name(release: Release) -> str:
+    """Such as hpm_vit-base-p16_200e_photos, or mask-rcnn_vit-base-p16_hpm-pre_12e_coco."""
+    settings, kind = release.header['model'], release.header.get('downstream')
+    arch = settings['backbone'].get('arch', {})
+    sizes = (size for size, shape in ARCHS.items() if shape.items() <= arch.items())
+    size = next(sizes, f'd{arch.get("embed_dims")}-l{arch.get("num_layers")}')
+    vit = f'vit-{size}-p{settings["backbone"].get("patch_size")}'
+    if kind:
+        is_probe = release.setting('model.backbone.frozen')
+        words = [f'{NAME_PREFIXES.get(kind, "")}{vit}_hpm-pre', 'linear' * bool(is_probe)]
+    else:
+        words = ['hpm', vit, 'teacher' * release.is_teacher, 'encoder' * ('neck' not in settings)]
+    if steps := release.checkpoint['meta'].get('iter'):
+        words.append(f'{release.epochs}e' if release.epochs else f'{steps}it')
+    words.append(_slug(release.data_name) if release.data_name else '3rdparty')
+    return '_'.join(filter(None, words))
+
+
+def _slug(folder: str) -> str:
+    return re.sub(r'[^a-z0-9]+', '-', folder.partition('/')[0].lower())[:40].strip('-')

@@ -1,0 +1,33 @@
+"""The config that mmengine saves as text in a checkpoint, read without running it."""
+
+import ast
+from typing import Any
+
+from hpm_mm.checkpoints.native import Checkpoint
+
+_NAMED_NUMBERS = ('inf', 'nan')
+
+
+def saved_config(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Empty if the file has none, or one that is more than plain values."""
+    try:
+        statements: Any = ast.parse(checkpoint['meta']['cfg']).body
+        return {line.targets[0].id: _value(line.value) for line in statements}
+    except (AttributeError, KeyError, RecursionError, SyntaxError, TypeError, ValueError):
+        return {}
+
+
+def _value(node: ast.expr | None) -> Any:
+    match node:
+        case ast.Call(func=ast.Name(id='dict'), args=parts, keywords=keywords):
+            entries = {keyword.arg: _value(keyword.value) for keyword in keywords}
+            return dict(*map(_value, parts)) | entries
+        case ast.Dict(keys=keys, values=values):
+            return dict(zip(map(_value, keys), map(_value, values), strict=True))
+        case ast.List(elts=items):
+            return list(map(_value, items))
+        case ast.Tuple(elts=items):
+            return tuple(map(_value, items))
+        case ast.Name(id=name) if name in _NAMED_NUMBERS:
+            return float(name)
+    return ast.literal_eval(node or '')

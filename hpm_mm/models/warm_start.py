@@ -1,0 +1,84 @@
+"""Continuing from weights that lack the loss predictor, or both decoders."""
+
+from typing import Any
+
+import torch
+from mmengine.logging import print_log
+from torch import Tensor, nn
+
+from hpm_mm.checkpoints import load_weights, native
+from hpm_mm.checkpoints.pretrained import Pretrained
+from hpm_mm.errors import UsageError
+
+NEW_PARTS = ('neck.predictor', 'neck')
+
+
+class WarmStart:
+    """For the first `steps` optimiser steps, the `new` part learns on its own.
+
+    Its gradient does not reach the loaded weights, masks are random, and the teacher is the
+    student. `HPMEMAHook` counts the steps.
+    """
+
+    def __init__(self, model: nn.Module, new: str | None = None, steps: int = 0) -> None:
+        parts = dict(model.named_modules())
+        if new not in (None, *(name for name in NEW_PARTS if name in parts)):
+            raise UsageError(
+                f"warm_start.new must be None, 'neck', or in a model that has one, "
+                f"'neck.predictor'; not {new!r}."
+            )
+        if not isinstance(steps, int) or steps < 0:
+            raise UsageError(f'warm_start.steps must be a whole number from 0, not {steps!r}.')
+        self.new, self.steps = new, steps
+        self.is_on = False
+        if new:
+            parts[new].register_forward_pre_hook(self._shield_loaded_weights)
+
+    def _shield_loaded_weights(self, part: nn.Module, inputs: tuple[Any, ...]) -> Any:
+        if not self.is_on:
+            return None
+        tokens, *rest = inputs
+        # A gradient of zero, because DDP waits for every parameter's.
+        return torch.lerp(tokens.detach(), tokens, 0.0), *rest
+
+
+def load_start(model: Any, start: Pretrained) -> None:
+    """Load the student from `start`, but for its new part. The caller sets the teacher."""
+    own: dict[str, Tensor] = model.state_dict()
+    weights, new = model.backbone.adopt(start), model.warm_start.new
+    spare = ('teacher.', *(['neck.predictor.'] if model.neck.predictor is None else []))
+    kept = (*spare, *([f'{new}.'] if new else []))
+    weights = {key: value for key, value in weights.items() if not key.startswith(kept)}
+    fresh = {key: value for key, value in own.items() if key.startswith(kept)}
+
+    for part in reversed(NEW_PARTS):
+        if native.part_of(own, part) and not native.part_of(weights | fresh, part):
+            raise UsageError(
+                f'The checkpoint does not fit the model: all of {part} is missing from it. To '
+                f"train that anew, use `hpm pretrain --init`, or set model.warm_start.new='{part}'."
+            )
+    if new != 'neck':
+        _require_same_heads(start, model.neck.settings['num_heads'])
+    load_weights(model, weights | fresh)
+    if new == 'neck.predictor':
+        # Blocks that can reconstruct learn to rank in tens of steps, and random ones in hundreds.
+        model.neck.predictor.layers.load_state_dict(model.neck.reconstructor.layers.state_dict())
+
+    used, saved = model.data_preprocessor.settings, start.settings['data_preprocessor']
+    if used != saved and 'normalization' not in start.assumed:
+        message = f'The run normalises its input with {used}, but the checkpoint with {saved}.'
+        print_log(message, 'current', 'WARNING')
+    model.backbone.origin = (
+        f'Loaded {len(weights)} tensors from {start.lineage[-1]["name"]}'
+        f'{start.resizing_to(model.backbone.grid)}. New: {new or "nothing"}.'
+    )
+    print_log(model.backbone.origin, 'current')
+
+
+def _require_same_heads(start: Pretrained, num_heads: int) -> None:
+    saved = start.settings.get('neck', {}).get('num_heads')
+    if saved not in (None, num_heads) and 'heads' not in start.assumed:
+        raise UsageError(
+            f'The checkpoint does not fit the model: model.neck.num_heads is {saved} in the file '
+            f'and {num_heads} in the config.'
+        )

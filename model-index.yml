@@ -1,0 +1,5 @@
+Import:
+  - configs/pretrain/metafile.yml
+  - configs/benchmarks/classification/metafile.yml
+  - configs/benchmarks/detection/metafile.yml
+  - configs/benchmarks/segmentation/metafile.yml
