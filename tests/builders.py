@@ -12,6 +12,7 @@ from mmpretrain.registry import MODELS
 from PIL import Image
 
 from hpm_mm.apis import load_config
+from hpm_mm.checkpoints import native
 from hpm_mm.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -87,6 +88,11 @@ def write_photos(folder, count):
         name = f'{index}.png' if index % 2 else f'more/{index}.JPG'
         colors.resize((40 + index, 48), Image.Resampling.BILINEAR).save(folder / name)
     return folder
+
+
+def save_model(model, path='model.pth'):
+    torch.save(dict(state_dict=model.state_dict(), meta=native.header(model.settings)), path)
+    return path
 
 
 def read_raw(path):

@@ -1,3 +1,7 @@
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
 import pytest
 import torch
 from hypothesis import settings
@@ -7,6 +11,7 @@ from mmengine.registry import DefaultScope
 import hpm_mm
 from hpm_mm.apis import load_config
 from hpm_mm.apis.overrides import apply_options
+from hpm_mm.checkpoints import zoo
 from tests.builders import BENCHMARKS, SHRINKING_OPTIONS, TINY_ARCH, tiny_config, write_photos
 from tests.labelled_data import write_class_folders, write_coco, write_label_maps
 
@@ -18,10 +23,40 @@ torch.set_num_threads(1)
 @pytest.fixture(autouse=True)
 def seeded_in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv('TORCH_HOME', str(tmp_path / 'torch_home'))
     torch.manual_seed(0)
     # mmengine would hand a run the logger of one that had its name in the same second.
     for shared in (MMLogger, MessageHub, DefaultScope):
         shared._instance_dict.clear()
+
+
+@pytest.fixture(autouse=True)
+def releases_forgotten():
+    before = dict(zoo.entries())
+    yield
+    zoo.entries().pop('mine', None)
+    zoo.entries().update(before)
+
+
+@pytest.fixture
+def server(tmp_path_factory):
+    """Serves its `folder` at its `url` on loopback. With `hangs_up`, only half of each file."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def copyfile(self, source, output):
+            data = source.read()
+            output.write(data[: len(data) // 2] if self.server.hangs_up else data)
+
+        def log_request(self, *args):
+            self.server.requests.append(self.path)
+
+    folder = tmp_path_factory.mktemp('served')
+    with HTTPServer(('127.0.0.1', 0), partial(Handler, directory=folder)) as served:
+        served.folder, served.url = folder, f'http://127.0.0.1:{served.server_port}'
+        served.requests, served.hangs_up = [], False
+        threading.Thread(target=served.serve_forever, args=[0.01], daemon=True).start()
+        yield served
+        served.shutdown()
 
 
 @pytest.fixture(scope='session')

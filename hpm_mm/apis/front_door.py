@@ -141,9 +141,27 @@ def _describe(cfg: Config, probe: Probe) -> str:
         f'Recipe      {epochs} epochs ({steps:,} steps), batch {batch}{accumulation}, '
         f'rate {cfg.optim_wrapper.optimizer.lr:g}, '
         f'warm-up {cfg.param_scheduler.warmup_epochs:g} epochs\n'
+        f'{_describe_start(cfg, steps)}'
         f'Device      {device}, {precision}\n'
         f'Time        about {_duration(seconds)}'
     )
+
+
+def _describe_start(cfg: Config, steps: int) -> str:
+    start = cfg.model.get('warm_start') or {}
+    if not (start.get('new') and start.get('steps')):
+        return ''
+    part = 'neck' if start['new'] == 'neck' else 'loss predictor'
+    rate = cfg.optim_wrapper.optimizer.lr * cfg.optim_wrapper.get('new_lr_mult', 1)
+    text = (
+        f'Start       the new {part} learns at {rate:.2g}, on its own for {start["steps"]} steps\n'
+    )
+    if steps <= start['steps']:
+        frozen = ' and the encoder does not learn' if start['new'] == 'neck' else ''
+        text += (
+            f'            The run ends before that, so masks stay random{frozen}: add --epochs.\n'
+        )
+    return text
 
 
 def _duration(seconds: float) -> str:

@@ -29,7 +29,6 @@ def visualize(
     sources = _expand([images] if isinstance(images, str | os.PathLike) else images)
     model = load_model(checkpoint).to(get_device())
     out = Path(out).expanduser()
-    out.mkdir(parents=True, exist_ok=True)
 
     panels, problems = [], []
     for source, name in zip(sources, _panel_names(sources), strict=True):
@@ -40,7 +39,9 @@ def visualize(
             continue
         # An image's mask does not depend on which others are drawn with it.
         torch.manual_seed(seed)
-        draw_panel(inspect_images(model, pixels[None])).save(out / name, compress_level=1)
+        panel = draw_panel(inspect_images(model, pixels[None]))
+        out.mkdir(parents=True, exist_ok=True)
+        panel.save(out / name, compress_level=1)
         panels.append(out / name)
     if problems:
         raise UsageError('\n'.join([*problems, f'Drew {len(panels)} of {len(sources)} in {out}.']))

@@ -87,6 +87,10 @@ def _fetch(url: str, path: Path) -> None:
 def download_from_hub(model_id: str) -> Path:
     """The cached folder of `owner/name` or `owner/name@revision`, with one file of weights."""
     from huggingface_hub import snapshot_download  # slow to import
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class BarIfSlow(tqdm):
+        __init__ = functools.partialmethod(tqdm.__init__, delay=1)
 
     repository, _, revision = model_id.partition('@')
     for weights in (*HUB_WEIGHTS, RELEASE_FILES):
@@ -95,7 +99,7 @@ def download_from_hub(model_id: str) -> Path:
         patterns = [weights, HUB_CONFIG, HUB_PREPROCESSOR]
         try:
             folder = snapshot_download(
-                repository, revision=revision or None, allow_patterns=patterns
+                repository, revision=revision or None, allow_patterns=patterns, tqdm_class=BarIfSlow
             )
         except Exception as error:  # its errors differ with its version and its HTTP library
             cause = ' '.join(str(error).split())

@@ -27,7 +27,8 @@ MARKS = {
     'layers.': layouts.BARE_BACKBONE,
 }
 WRAPPERS = re.compile(r'^(module\.|_orig_mod\.|vit\.)+')  # DDP, torch.compile, transformers' heads
-CLASSIFIERS = ('head.', 'pre_logits.', 'classifier.', 'pooler.', 'embeddings.mask_token')
+CLASSIFIER_HEAD = re.compile(r'(?:head|head\.fc|classifier)\.(weight|bias)')
+TASK_PARTS = ('head.', 'pre_logits.', 'classifier.', 'pooler.', 'embeddings.mask_token')
 
 
 def tensors_of(contents: Checkpoint) -> Weights:
@@ -43,7 +44,10 @@ def layout_of(weights: Weights) -> KeyMap | None:
     return MARKS.get(next(marks, ''))
 
 
-def convert(contents: Checkpoint, stated: Stated, source: object) -> Checkpoint:
+def convert(
+    contents: Checkpoint, stated: Stated, source: object, with_head: bool = False
+) -> Checkpoint:
+    """`with_head` leaves a classifier a classifier. Otherwise it gives its encoder."""
     theirs = tensors_of(contents)
     if (layout := layout_of(theirs)) is None:
         starts = dict.fromkeys(str(key).partition('.')[0] for key in theirs or contents)
@@ -56,7 +60,8 @@ def convert(contents: Checkpoint, stated: Stated, source: object) -> Checkpoint:
     is_from_mae_code = layout is layouts.TIMM and (
         'model' in contents or 'ema_state_dict' in contents or _has(weights, 'neck.')
     )
-    if _has(weights, 'backbone.ln2.'):
+    head = _classifier_head(theirs) if with_head else {}
+    if _has(weights, 'backbone.ln2.') and not head:
         weights = _without_pooling_norm(weights, notes)
     try:
         settings = _encoder_settings(weights, stated, source)
@@ -77,8 +82,9 @@ def convert(contents: Checkpoint, stated: Stated, source: object) -> Checkpoint:
         assumed=[name for name, value in unstated.items() if not (value or is_from_mae_code)],
         notes=notes,
         is_mae=is_mae if stated.is_mae is None else stated.is_mae,
+        **(dict(downstream='ImageClassifier') if head else {}),
     )
-    return dict(state_dict=weights, meta=header)
+    return dict(state_dict=weights | head, meta=header)
 
 
 def _has(weights: Weights, prefix: str) -> bool:
@@ -110,7 +116,12 @@ def _can_do_without(key: str, value: Tensor, layout: KeyMap) -> bool:
     if layout in (layouts.MMPRETRAIN, layouts.OURS):
         return not key.startswith('backbone.')
     is_neutral_scale = key.endswith(('.gamma_1', '.gamma_2')) and bool((value == 1).all())
-    return is_neutral_scale or key.startswith(CLASSIFIERS)
+    return is_neutral_scale or key.startswith(TASK_PARTS)
+
+
+def _classifier_head(theirs: Weights) -> Weights:
+    names = {key: CLASSIFIER_HEAD.fullmatch(WRAPPERS.sub('', key)) for key in theirs}
+    return {f'head.fc.{name[1]}': theirs[key] for key, name in names.items() if name}
 
 
 def _teacher(contents: Checkpoint, theirs: Weights, layout: KeyMap, source: object) -> Weights:

@@ -67,6 +67,8 @@ TRANSFORMERS = KeyMap(
         *_blocks('encoder.layer', 'backbone', _TRANSFORMERS_BLOCK),
         ('layernorm', 'backbone.ln1'),
         *_mae_decoder('decoder.', 'decoder_layers', _TRANSFORMERS_BLOCK),
+        # As transformers 5 saves them.
+        *_blocks('decoder.decoder_encoder.layer', 'neck.reconstructor', _TRANSFORMERS_BLOCK),
     ]
 )
 # mmpretrain's ViT on its own, and mmseg's MAE backbone.

@@ -10,12 +10,15 @@ from hpm_mm.checkpoints.stated import read_stated
 from hpm_mm.errors import UsageError
 
 
-def read_checkpoint(source: Source, prefix: str = '', mapped: bool = True) -> Checkpoint:
+def read_checkpoint(
+    source: Source, prefix: str = '', mapped: bool = True, with_head: bool = False
+) -> Checkpoint:
     """Read a checkpoint in any known layout, without unpickling any object.
 
     Args:
         prefix: Where the ViT is, should the file as a whole have no known layout.
         mapped: As for `read_file`.
+        with_head: Keep another project's classifier whole, and not only its encoder.
     """
     path = locate_checkpoint(source)
     contents = read_file(path, mapped)
@@ -27,7 +30,7 @@ def read_checkpoint(source: Source, prefix: str = '', mapped: bool = True) -> Ch
         checkpoint = foreign.convert(part, stated, source)
         encoder = native.part_of(checkpoint['state_dict'], 'backbone')
         return checkpoint | dict(state_dict={f'{prefix}.{k}': v for k, v in encoder.items()})
-    return foreign.convert(contents, stated, source)
+    return foreign.convert(contents, stated, source, with_head)
 
 
 def load_weights(model: nn.Module, weights: dict[str, Tensor]) -> None:

@@ -72,8 +72,8 @@ def public_name(source: Source) -> str:
     if resolved.startswith(HUB_PREFIX):
         return resolved.removeprefix(HUB_PREFIX)
     path = Path(resolved)
-    if path.is_dir() and (latest := latest_checkpoint(path)):
-        path = latest
+    if path.is_dir():
+        path = _weights_in(path)
     # These names say nothing without their folder's.
     is_vague = path.name in HUB_WEIGHTS or re.fullmatch(r'(epoch|iter)_\d+\.pth', path.name)
     return f'{path.parent.name}/{path.name}' if is_vague else path.name

@@ -25,6 +25,7 @@ from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.engine.saved_config import save_config
 from hpm_mm.engine.schedules import StatelessLR
 from hpm_mm.errors import UsageError, config_mistakes
+from hpm_mm.models import HPM
 
 
 def refuse_used_work_dir(work_dir: Path, resumed_file: str | None = None) -> None:
@@ -149,9 +150,9 @@ class HPMRunner(Runner):
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> Checkpoint:
         """Unlike mmengine's: never unpickles objects, and refuses weights that do not fit."""
-        checkpoint = read_checkpoint(
-            filename, mapped=False
-        )  # the optimiser would keep its state there
+        # Not mapped, or the optimiser would keep its state in a file that the run deletes.
+        is_downstream = not isinstance(model_of(self), HPM)
+        checkpoint = read_checkpoint(filename, mapped=False, with_head=is_downstream)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         load_weights(model_of(self), checkpoint['state_dict'])
         if self._resume:

@@ -9,12 +9,7 @@ import torch
 
 from hpm_mm import UsageError, load_model
 from hpm_mm.checkpoints import latest_checkpoint, native
-from tests.builders import AUTHORS_FILE, GOLDEN, assert_identical, read_raw, tiny_model
-
-
-def save_model(model, path='model.pth'):
-    torch.save(dict(state_dict=model.state_dict(), meta=native.header(model.settings)), path)
-    return path
+from tests.builders import AUTHORS_FILE, GOLDEN, assert_identical, read_raw, save_model, tiny_model
 
 
 def test_a_saved_model_comes_back_whole():

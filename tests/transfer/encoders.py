@@ -2,19 +2,17 @@
 
 import torch
 
-from hpm_mm.checkpoints import native
 from hpm_mm.transfer import HPMDetectionViT
-from tests.builders import TINY_ARCH, tiny_model
+from tests.builders import TINY_ARCH, save_model, tiny_model
+from tests.foreign_files import shaken
 
 DEEP_ARCH = dict(TINY_ARCH, num_layers=6)
 
 
 def save_encoder(path, **backbone):
     """A pre-training checkpoint in which no tensor has its initial value, nor the teacher's."""
-    model = tiny_model(dict(arch=DEEP_ARCH, **backbone)).eval().requires_grad_(False)
-    for weight in model.parameters():
-        weight.add_(0.1 * torch.randn_like(weight))
-    torch.save(dict(state_dict=model.state_dict(), meta=native.header(model.settings)), path)
+    model = shaken(tiny_model(dict(arch=DEEP_ARCH, **backbone)))
+    save_model(model, path)
     return model
 
 

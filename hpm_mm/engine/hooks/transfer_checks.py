@@ -43,7 +43,8 @@ class TransferChecksHook(Hook):
             )
         settings, backbone = native.settings_of(checkpoint), model_of(runner).backbone
         if settings['backbone'] and hasattr(backbone, 'settings'):
-            require_same_vit(settings['backbone'], backbone.settings)
+            assumed = native.header_of(checkpoint).get('assumed', [])
+            require_same_vit(settings['backbone'], backbone.settings, assumed)
         self._check_normalization(runner, settings['data_preprocessor'])
         # With `load_from` alone, a model goes on to learn other classes.
         if runner._resume or runner._train_loop is None:
