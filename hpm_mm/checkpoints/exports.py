@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from safetensors.torch import save_file
 
 from hpm_mm.checkpoints import layouts
 from hpm_mm.checkpoints.files import SAFETENSORS
@@ -202,6 +201,8 @@ def _as_code(**arguments: object) -> str:
 
 
 def _write_safetensors(weights: Weights, encoder: Encoder, path: Path) -> None:
+    from safetensors.torch import save_file  # an install with --no-deps may lack it
+
     save_file(weights, path, metadata={'format': 'pt', EXPORT_KEY: json.dumps(encoder.settings)})
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from mmengine.utils import digit_version
-from safetensors import safe_open
 
 from hpm_mm.checkpoints.native import EXPORT_KEY, Checkpoint
 from hpm_mm.errors import UsageError
@@ -60,7 +59,7 @@ def read_file(path: Path, mapped: bool = True, name: object = None) -> Checkpoin
     """
     try:
         contents = _safetensors(path) if path.suffix == SAFETENSORS else _pickle(path, mapped)
-    except (PermissionError, MemoryError):
+    except (ImportError, MemoryError, PermissionError):
         raise
     except Exception as error:  # the readers fail in many ways on a broken file
         raise UsageError(f'{name or path} {_problem(error)}') from error
@@ -70,6 +69,8 @@ def read_file(path: Path, mapped: bool = True, name: object = None) -> Checkpoin
 
 
 def _safetensors(path: Path) -> Checkpoint:
+    from safetensors import safe_open  # an install with --no-deps may lack it
+
     with safe_open(path, framework='pt') as file:
         contents: Checkpoint = {key: file.get_tensor(key) for key in list(file.keys())}
         if settings := (file.metadata() or {}).get(EXPORT_KEY):

@@ -55,6 +55,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         # An error from a loader worker arrives with that worker's traceback in its text.
         message = re.split(r'\nhpm_mm\.[\w.]+Error: ', str(error))[-1]
         sys.exit(f'hpm: error: {message.strip()}')
+    except ModuleNotFoundError as error:
+        sys.exit(f'hpm: error: this needs {error.name}, which is not installed. Add it with pip.')
     except torch.cuda.OutOfMemoryError:
         sys.exit(
             'hpm: error: the GPU is out of memory. With --cfg-options, lower '
