@@ -28,7 +28,7 @@ def load_config(source: str | os.PathLike[str], with_imports: bool = True) -> Co
     """Read a config, by path, by name or by its model's name in the zoo, with its imports."""
     path, shipped = Path(source).expanduser(), list_configs()
     if not path.is_file():
-        if entry := zoo.entries().get(str(source).lower()):
+        if (entry := zoo.entries().get(str(source).lower())) and entry.config:
             shipped[str(source)] = Path(entry.config)
         if str(source) not in shipped:
             raise UsageError(

@@ -18,7 +18,8 @@ MAX_WARMUP_STEPS = 30
 
 def start_from_checkpoint(cfg: Config, request: Request) -> dict[str, Any]:
     """Give `cfg` the checkpoint's model, and return the rest of the request as options."""
-    source, settings = front_door.read_start(request.init or '', request)
+    source, header = front_door.read_start(request.init or '', request)
+    settings = header['model']
     backbone, model = settings['backbone'], cfg.model
     asked = dict(
         arch=request.model or backbone['arch'],
@@ -33,7 +34,7 @@ def start_from_checkpoint(cfg: Config, request: Request) -> dict[str, Any]:
         ) from error
 
     model.backbone.update(backbone)
-    model.data_preprocessor.update(settings['data_preprocessor'])
+    model.data_preprocessor.update({k: settings['data_preprocessor'][k] for k in ('mean', 'std')})
     model.init_cfg = dict(type='Pretrained', checkpoint=source)
     new = None
     if 'neck' not in settings:
@@ -44,9 +45,14 @@ def start_from_checkpoint(cfg: Config, request: Request) -> dict[str, Any]:
         model.head.norm_pix = settings['head']['norm_pix']
         if settings['head']['pred_loss']:
             model.head.pred_loss = settings['head']['pred_loss']
-        elif request.cfg_options.get('model.head.pred_loss', 'relative'):
+        else:
             new = 'neck.predictor'
-    model.warm_start = dict(new=new, steps=0)
+    model.warm_start = header.get('warm_start') or dict(new=new, steps=0)
+    if (
+        request.cfg_options.get('model.head.pred_loss', True) is None
+        and model.warm_start.new != 'neck'
+    ):
+        model.warm_start = dict(new=None, steps=0)  # plain MAE
     taken = (CONFIG_KEYS['init'], CONFIG_KEYS['model'])
     return {key: value for key, value in request.as_options().items() if key not in taken}
 
@@ -62,7 +68,8 @@ def fit_recipe(cfg: Config, request: Request, probe: Probe) -> None:
         new_rate = fitting.choose_rate(batch, cfg.model.neck.embed_dims)
         warmup = min(cfg.param_scheduler.warmup_epochs, MAX_WARMUP_STEPS / steps_per_epoch)
         choices = {
-            'model.warm_start.steps': math.ceil(WARM_STEPS[new] * max(WARM_BATCH / batch, 1)),
+            'model.warm_start.steps': cfg.model.warm_start.steps
+            or math.ceil(WARM_STEPS[new] * max(WARM_BATCH / batch, 1)),
             'optim_wrapper.new_lr_mult': float(f'{new_rate / cfg.optim_wrapper.optimizer.lr:.2g}'),
             'param_scheduler.warmup_epochs': float(f'{warmup:.2g}'),
         }

@@ -1,11 +1,13 @@
 """`hpm export`: the encoder, for another project."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from mmpretrain.models.utils import resize_pos_embed
 
-from hpm_mm.apis.loading import build_model, model_settings
+from hpm_mm.apis.loading import build_model, model_overrides, model_settings, still_assumed
 from hpm_mm.apis.outputs import staged, unused_path
 from hpm_mm.checkpoints import native, read_checkpoint
 from hpm_mm.checkpoints.exports import FORMATS, Encoder
@@ -24,12 +26,14 @@ def export(
     *,
     img_size: int | tuple[int, int] | None = None,
     teacher: bool = False,
+    cfg_options: Mapping[str, Any] | None = None,
 ) -> Path:
     """Write the student's encoder for 'timm', 'transformers', 'mmseg' or 'vitdet'.
 
     Args:
         img_size: Resize the position table for this input.
         teacher: Take the teacher's encoder.
+        cfg_options: Settings under `model.` that another project's file does not record.
     """
     if to not in FORMATS:
         raise UsageError(f'--to must be one of {", ".join(FORMATS)}, not {to!r}.')
@@ -44,16 +48,18 @@ def export(
     if suffix and path.is_dir():
         raise UsageError(f'{path} is a folder. Choose another name for the file.')
 
-    encoder = _encoder(checkpoint, img_size, teacher)
+    encoder = _encoder(checkpoint, img_size, teacher, model_overrides(cfg_options or {}))
     with staged(path, is_folder=form.is_folder and not suffix) as draft:
         form.write(encoder, draft)
     print(f'Wrote {path}. To load it:\n{form.usage(encoder, path)}')
     return path
 
 
-def _encoder(source: Source, img_size: int | tuple[int, int] | None, teacher: bool) -> Encoder:
+def _encoder(
+    source: Source, img_size: int | tuple[int, int] | None, teacher: bool, overrides: dict[str, Any]
+) -> Encoder:
     contents = read_checkpoint(source)
-    settings = model_settings(contents, source, encoder_only=True)
+    settings = model_settings(contents, source, overrides, encoder_only=True)
     if teacher:
         contents = native.with_teacher_as_student(contents, source)
     model = build_model(contents, settings)
@@ -72,5 +78,6 @@ def _encoder(source: Source, img_size: int | tuple[int, int] | None, teacher: bo
             for name, values in model.data_preprocessor.settings.items()
         },
         norm_eps=NORM_EPS,
+        assumed=still_assumed(contents, overrides),
         is_mae=any(ancestor['is_mae'] for ancestor in lineage_from(contents, source)),
     )

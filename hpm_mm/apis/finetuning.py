@@ -74,7 +74,8 @@ def finetune(
 
 def _new_config(task: Task, request: Request) -> tuple[Config, Probe]:
     """Choose all that the request leaves open. `cfg_options` win over any choice."""
-    source, settings = front_door.read_start(request.checkpoint or '', request, encoder_only=True)
+    source, header = front_door.read_start(request.checkpoint or '', request, encoder_only=True)
+    settings = header['model']
     encoder = settings['backbone']
     arch, pretrained_size = resolve_arch(encoder['arch']), as_sides(encoder['img_size'])
 

@@ -6,6 +6,7 @@ import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from mmengine.config import Config
@@ -109,15 +110,16 @@ def source_of(checkpoint: Source, resume: bool = False) -> str:
 
 def read_start(
     source: str, request: Request, encoder_only: bool = False
-) -> tuple[str, native.Settings]:
-    """What a run's config should name, which for a work dir is one file, and its settings."""
+) -> tuple[str, dict[str, Any]]:
+    """What a run's config should name, which for a work dir is one file, and its header."""
     if os.path.isdir(source) and (latest := latest_checkpoint(Path(source))):
         source = str(latest)
     overrides = stated_by(request.cfg_options)
-    settings = model_settings(read_checkpoint(source), source, overrides, encoder_only)
+    contents = read_checkpoint(source)
+    settings = model_settings(contents, source, overrides, encoder_only)
     if (channels := settings['backbone']['in_channels']) != COLOR_CHANNELS:
         raise UsageError(f'{source} takes {channels} channels, and this command reads RGB images.')
-    return source, settings
+    return source, native.header_of(contents) | dict(model=settings)
 
 
 def _describe(cfg: Config, probe: Probe) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from mmengine.config import Config
 
+from hpm_mm.apis.target_kind import predicts_normalized_pixels
 from hpm_mm.checkpoints import load_weights, native, read_checkpoint
 from hpm_mm.checkpoints.sources import Source
 from hpm_mm.errors import CheckpointWarning, UsageError, config_mistakes, did_you_mean
@@ -19,6 +20,7 @@ _GUESSES = {
     'heads': ('backbone.arch.num_heads', 'number of attention heads: {} are assumed'),
     'normalization': ('data_preprocessor.mean', "normalisation: ImageNet's is assumed"),
     'size': ('backbone.img_size', ''),  # a square, which is too usual to mention
+    'target': ('head.norm_pix', ''),  # the decoder's output tells
 }
 
 
@@ -48,7 +50,6 @@ def build_model(contents: native.Checkpoint, settings: native.Settings) -> HPM:
     if 'neck' not in settings:
         weights = {key: value for key, value in weights.items() if key.startswith('backbone.')}
     load_weights(model, weights)
-    model.is_init = True  # a runner must not reset the loaded teacher
     return model.eval()
 
 
@@ -69,7 +70,7 @@ def model_settings(
         parts.merge_from_dict(dict(overrides or {}))
     settings = parts.to_dict()
     for part in settings.keys() - set(names):
-        raise UsageError(f'{source} holds an encoder alone, which has no {part} to set.')
+        raise UsageError(f'Only the encoder of {source} is loaded, which has no {part} to set.')
     for key in _OPEN_KEYS:
         if key.partition('.')[0] in names and _at(settings, key) is None:
             raise UsageError(
@@ -79,7 +80,14 @@ def model_settings(
             )
 
     notes = list(native.header_of(contents).get('notes', []))
-    for name in still_assumed(contents, overrides):
+    assumed = still_assumed(contents, overrides)
+    if (
+        'target' in assumed
+        and 'head' in names
+        and settings['backbone']['in_channels'] == len('RGB')
+    ):
+        settings['head']['norm_pix'] = predicts_normalized_pixels(build_model(contents, settings))
+    for name in assumed:
         key, guess = _GUESSES[name]
         notes += [f'does not record its {guess.format(_at(settings, key))}'] if guess else []
     for note in notes:
@@ -96,6 +104,17 @@ def still_assumed(contents: native.Checkpoint, overrides: Mapping[str, Any] | No
         for name, (key, _) in _GUESSES.items()
         if name in assumed and _at(given.to_dict(), key) is None
     ]
+
+
+def model_overrides(cfg_options: Mapping[str, Any]) -> dict[str, Any]:
+    """For a command that has no config, and whose options can only be about the checkpoint."""
+    for key in cfg_options:
+        if not key.startswith(tuple(f'model.{part}.' for part in HPM.PARTS)):
+            raise UsageError(
+                f'Here --cfg-options takes only settings of the model, such as '
+                f'model.backbone.arch.num_heads=12; not {key}.'
+            )
+    return {key.removeprefix('model.'): value for key, value in cfg_options.items()}
 
 
 def stated_by(cfg_options: Mapping[str, Any]) -> dict[str, Any]:

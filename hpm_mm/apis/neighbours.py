@@ -19,6 +19,9 @@ from hpm_mm.apis import fitting, front_door
 from hpm_mm.apis.loading import load_encoder
 from hpm_mm.apis.processes import leave_process_group, run_in_processes
 from hpm_mm.apis.request import require_gpus
+from hpm_mm.checkpoints import locate_checkpoint
+from hpm_mm.checkpoints.download import sha256_of
+from hpm_mm.checkpoints.public_names import short_name
 from hpm_mm.datasets import HPMClassFolders, HPMLoadEvaluationCrop
 from hpm_mm.datasets.images import UnreadableImageError
 from hpm_mm.datasets.stand_ins import mostly_unreadable
@@ -27,6 +30,7 @@ from hpm_mm.errors import require_count
 from hpm_mm.evaluation import count_correct
 from hpm_mm.models import HPM
 
+KNN_RECORD_NAME = 'knn.jsonl'  # tells `hpm publish` which weights scored what, on which data
 KS, HEADLINE_K = (10, 20, 100, 200), 20
 TOKENS_PER_BATCH = {'cpu': 4096, 'cuda': 32768}
 
@@ -57,9 +61,13 @@ def knn(
         if torch.cuda.is_available():
             torch.cuda.set_device(int(os.environ['LOCAL_RANK']))
         distributed.init_process_group('nccl' if torch.cuda.is_available() else 'gloo')
+    sha256 = sha256_of(locate_checkpoint(checkpoint))
     metrics = _accuracies(load_encoder(checkpoint).to(get_device()), data)
     if get_dist_info()[0] == 0:
         write_metrics(work_dir, metrics)
+        with (work_dir / KNN_RECORD_NAME).open('a') as file:
+            record = dict(sha256=sha256, data=short_name(Path(data)), metrics=metrics)
+            print(json.dumps(record), file=file)
         for k in KS:
             print(f'k = {k:<8}{metrics[f"accuracy/top1_k{k}"]:.2f}% top-1')
         print(f'Metrics     {work_dir / METRICS_NAME}')

@@ -14,13 +14,12 @@ from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus, total_batch
 from hpm_mm.checkpoints import latest_checkpoint
-from hpm_mm.datasets.listing import PANEL_NAME
+from hpm_mm.datasets.listing import DEMO_PHOTOS, PANEL_NAME
 from hpm_mm.errors import UsageError, require_count, require_flag
 from hpm_mm.models.backbone import ARCHS, as_sides
 
 CONFIG_NAME = 'hpm_pretrain.py'
 TEMPLATE = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
-DEMO_PHOTOS = Path(__file__).parents[1] / 'demo_photos'
 DEMO_OPTIONS = {
     'model.backbone.img_size': 64,
     'train_cfg.max_epochs': 900,

@@ -32,7 +32,7 @@ def register_release(folder: str | os.PathLike[str]) -> list[str]:
     if not found:
         raise UsageError(f'{path} holds no {zoo.METAFILE_NAME} of a release.')
     for entry in found:
-        known = zoo.entries().get(entry.name.lower())
+        known = zoo.find_entry(entry.name)
         if known and known.weights and not _same_file_name(known.weights, entry.weights):
             raise UsageError(
                 f'The name {entry.name} in {entry.filepath} is taken by {known.filepath}. Publish '

@@ -8,17 +8,18 @@ import socket
 import sys
 import tempfile
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import torch
 from filelock import FileLock
 
 from hpm_mm.checkpoints.files import SAFETENSORS, has_safe_pickles, read_file
+from hpm_mm.checkpoints.public_names import without_secrets
 from hpm_mm.checkpoints.stated import HUB_CONFIG, HUB_PREPROCESSOR, HUB_WEIGHTS
 from hpm_mm.errors import UsageError
 
-# The start of the file's SHA-256 ends its name. Alone, eight digits like 20240131 are a date.
-NAMED_HASH = re.compile(r'(?:_\d{8}-|-(?!20\d\d[01]\d[0-3]\d\.))([0-9a-f]{8,64})\.\w+$')
+# The start of the file's SHA-256 ends its name. A date, or a longer number, is no hash.
+NAMED_HASH = re.compile(r'(?:_\d{8}-|-(?!20\d\d[01]\d[0-3]\d\.|\d{9,}\.))([0-9a-f]{8,64})\.\w+$')
 RELEASE_FILES = '*_????????-????????.pth'
 SILENCE_SECONDS = 60
 CHUNK_BYTES = 2**20
@@ -26,12 +27,6 @@ CHUNK_BYTES = 2**20
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(('http://', 'https://'))
-
-
-def without_secrets(url: str) -> str:
-    """A URL without its login and query, which may grant access."""
-    parts = urlsplit(url)
-    return f'{parts.scheme}://{parts.netloc.rpartition("@")[2]}{parts.path}'
 
 
 def sha256_of(path: Path) -> str:
@@ -50,7 +45,11 @@ def has_named_hash(path: Path) -> bool:
 
 def download_url(url: str) -> Path:
     """The cached file. Only a whole, readable one with the hash in its name enters the cache."""
-    name = re.sub(r'[^\w.-]', '_', unquote(urlsplit(url).path).rpartition('/')[2])[-200:]
+    if re.search(r'://[^/]*@', url):
+        raise UsageError(
+            'A URL with a login cannot be fetched. Download the file, and give its path.'
+        )
+    name = re.sub(r'[^\w.-]', '_', unquote(re.split('[?#]', url)[0]).rpartition('/')[2])[-200:]
     if not (name.endswith(SAFETENSORS) or has_safe_pickles()):
         raise _needs_safetensors(without_secrets(url))
     cache = Path(torch.hub.get_dir(), 'checkpoints', 'hpm_mm')
@@ -70,15 +69,18 @@ def _fetch(url: str, path: Path) -> None:
     shown, timeout = without_secrets(url), socket.getdefaulttimeout()
     socket.setdefaulttimeout(SILENCE_SECONDS)  # torch would wait for ever
     try:
-        torch.hub.download_url_to_file(url, str(path), progress=sys.stderr.isatty())
+        torch.hub.download_url_to_file(
+            url.replace(' ', '%20'), str(path), progress=sys.stderr.isatty()
+        )
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise UsageError(f'{shown} cannot be downloaded: {error}') from error
+        raise UsageError(f'{shown} cannot be downloaded: {without_secrets(str(error))}') from error
     finally:
         socket.setdefaulttimeout(timeout)
     if not has_named_hash(path):
         raise UsageError(
             f'The download of {shown} is cut short or was changed: its SHA-256 starts with '
-            f'{sha256_of(path)[:8]}, which is not the hash in its name. It was not kept.'
+            f'{sha256_of(path)[:8]}, which is not the hash in its name. It was not kept. '
+            f'If that is no hash, download the file yourself, and give its path.'
         )
     read_file(path, mapped=False, name=f'The download of {shown}')
 

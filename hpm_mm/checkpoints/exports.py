@@ -30,6 +30,7 @@ class Encoder:
     std: list[float]
     norm_eps: float
     is_mae: bool
+    assumed: list[str]  # what the source file did not record
 
     def named_as(self, layout: KeyMap) -> Weights:
         return {str(layout.to_theirs(key)): value.clone() for key, value in self.weights.items()}
@@ -49,6 +50,7 @@ class Encoder:
             backbone=dict(arch=self.arch, img_size=self.img_size, patch_size=self.patch_size),
             data_preprocessor=dict(mean=self.mean, std=self.std),
             is_mae=self.is_mae,
+            assumed=self.assumed,
         )
 
 
@@ -201,9 +203,10 @@ def _as_code(**arguments: object) -> str:
 
 
 def _write_safetensors(weights: Weights, encoder: Encoder, path: Path) -> None:
-    from safetensors.torch import save_file  # an install with --no-deps may lack it
+    from safetensors.torch import save  # an install with --no-deps may lack it
 
-    save_file(weights, path, metadata={'format': 'pt', EXPORT_KEY: json.dumps(encoder.settings)})
+    # Its `save_file` would let no other user read the file.
+    path.write_bytes(save(weights, {'format': 'pt', EXPORT_KEY: json.dumps(encoder.settings)}))
 
 
 def _write_json(path: Path, **entries: object) -> None:

@@ -90,7 +90,7 @@ def _pickle(path: Path, mapped: bool) -> Any:
 def _problem(error: Exception) -> str:
     found = re.search(r'(?:GLOBAL|Unsupported class) (\w+\.[\w.]*\w)', str(error))
     if not (isinstance(error, pickle.UnpicklingError) and found):
-        return 'is damaged, cut short, or is not a checkpoint. Copy or download it again.'
+        return 'is damaged, cut short, or is not a checkpoint. (Safetensors need their suffix.)'
     if found[1].replace('__builtin__', 'builtins') in INERT_NAMES:
         return (
             f'holds training logs or arguments ({found[1]}), which only PyTorch 2.6 or later can '

@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 
 from torch import Tensor
 
@@ -57,9 +58,9 @@ def convert(
         )
     weights = _rename(theirs, layout, source)
     notes: list[str] = []
-    is_from_mae_code = layout is layouts.TIMM and (
-        'model' in contents or 'ema_state_dict' in contents or _has(weights, 'neck.')
-    )
+    is_authors = 'ema_state_dict' in contents or _has(weights, 'neck.predictor.')
+    is_like_mae = _has(weights, 'neck.') or ('model' in contents and _has_sincos_table(weights))
+    is_from_mae_code = layout is layouts.TIMM and (is_authors or is_like_mae)
     head = _classifier_head(theirs) if with_head else {}
     if _has(weights, 'backbone.ln2.') and not head:
         weights = _without_pooling_norm(weights, notes)
@@ -76,10 +77,14 @@ def convert(
         weights |= _teacher(contents, theirs, layout, source)
 
     unstated = dict(heads=stated.num_heads, normalization=stated.mean, size=stated.img_size)
-    is_mae = is_from_mae_code and isinstance(contents.get('model'), dict)
+    assumed = [name for name, value in unstated.items() if not (value or is_from_mae_code)]
+    if 'neck' in settings and stated.norm_pix is None and layout is not layouts.MMPRETRAIN:
+        assumed.append('target')
+    is_named_mae = 'mae' in re.split(r'[\W_]', Path(str(source)).name.lower())
+    is_mae = layout is layouts.TIMM and not is_authors and (is_like_mae or is_named_mae)
     header = native.header(
         settings,
-        assumed=[name for name, value in unstated.items() if not (value or is_from_mae_code)],
+        assumed=assumed,
         notes=notes,
         is_mae=is_mae if stated.is_mae is None else stated.is_mae,
         **(dict(downstream='ImageClassifier') if head else {}),
@@ -89,6 +94,12 @@ def convert(
 
 def _has(weights: Weights, prefix: str) -> bool:
     return any(key.startswith(prefix) for key in weights)
+
+
+def _has_sincos_table(weights: Weights) -> bool:
+    """At the first patch, whose row and column are 0, every sine is 0 and every cosine 1."""
+    table = weights.get('backbone.pos_embed')
+    return table is not None and table.ndim == 3 and table[0, :2].unique().tolist() == [0, 1]
 
 
 def _rename(theirs: Weights, layout: KeyMap, source: object) -> Weights:

@@ -27,6 +27,7 @@ class Pretrained:
         str
     ]  # of 'heads', 'normalization' and 'size', those that the file does not record
     lineage: Lineage  # ends with this file
+    unfinished: str | None  # the part whose warm start the file's run did not see through
 
     def weights_at(self, grid: Grid) -> dict[str, Tensor]:
         """With the file's position tables resized, never made anew: projects order them apart."""
@@ -69,7 +70,11 @@ def read_pretrained(init_cfg: dict[str, Any], part: str = '') -> Pretrained:
             f'The checkpoint does not fit the model: every tensor is missing, as no name in '
             f"{source} has the prefix '{prefix}.'. Its names start with {parts}."
         )
-    assumed = native.header_of(checkpoint).get('assumed', [])
+    header = native.header_of(checkpoint)
     return Pretrained(
-        weights, native.settings_of(checkpoint), assumed, lineage_from(checkpoint, source)
+        weights,
+        header['model'],
+        header.get('assumed', []),
+        lineage_from(checkpoint, source),
+        header.get('warm_start', {}).get('new'),
     )

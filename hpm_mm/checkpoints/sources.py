@@ -7,6 +7,7 @@ from pathlib import Path
 from hpm_mm.checkpoints import download, zoo
 from hpm_mm.checkpoints.download import is_url
 from hpm_mm.checkpoints.files import SAFETENSORS
+from hpm_mm.checkpoints.public_names import short_name, without_secrets
 from hpm_mm.checkpoints.stated import HUB_WEIGHTS
 from hpm_mm.checkpoints.work_dir import latest_checkpoint
 from hpm_mm.errors import UsageError, did_you_mean
@@ -68,15 +69,11 @@ def public_name(source: Source) -> str:
     """What a release may call the source: neither a folder of this machine nor a secret."""
     resolved = resolve_source(source)
     if is_url(resolved):
-        return download.without_secrets(resolved)
+        return without_secrets(resolved)
     if resolved.startswith(HUB_PREFIX):
         return resolved.removeprefix(HUB_PREFIX)
     path = Path(resolved)
-    if path.is_dir():
-        path = _weights_in(path)
-    # These names say nothing without their folder's.
-    is_vague = path.name in HUB_WEIGHTS or re.fullmatch(r'(epoch|iter)_\d+\.pth', path.name)
-    return f'{path.parent.name}/{path.name}' if is_vague else path.name
+    return short_name(_weights_in(path) if path.is_dir() else path)
 
 
 def _weights_in(folder: Path) -> Path:

@@ -65,8 +65,9 @@ def _json(path: Path) -> dict[str, Any]:
 
 def _of_our_export(settings: dict[str, Any]) -> Stated:
     arch, img_size = settings['backbone']['arch'], settings['backbone']['img_size']
-    rest = dict(settings['data_preprocessor'], is_mae=settings['is_mae'])
-    return Stated(arch['num_layers'], arch['num_heads'], img_size, **rest)
+    heads = None if 'heads' in settings['assumed'] else arch['num_heads']
+    normalization = {} if 'normalization' in settings['assumed'] else settings['data_preprocessor']
+    return Stated(arch['num_layers'], heads, img_size, **normalization, is_mae=settings['is_mae'])
 
 
 def _of_mmpretrain(config: dict[str, Any]) -> Stated:

@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
-from unittest import mock
 
 import torch
 
@@ -46,9 +45,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         )
     arguments = vars(parser.parse_args(argv))
 
+    warnings.formatwarning = _format_warning  # type: ignore[assignment]
     try:
-        with mock.patch('warnings.formatwarning', _format_warning):
-            COMMANDS[arguments.pop('command')].run(**arguments)
+        COMMANDS[arguments.pop('command')].run(**arguments)
     except (UsageError, OSError) as error:
         if os.environ.get('HPM_TRACEBACK'):
             raise

@@ -5,7 +5,7 @@ from typing import Any
 
 from hpm_mm import apis
 from hpm_mm.checkpoints.exports import FORMATS
-from hpm_mm.cli.options import add_checkpoint, image_size
+from hpm_mm.cli.options import add_cfg_options, add_checkpoint, image_size
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,7 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add('--to', required=True, choices=FORMATS)
     add('--img-size', type=image_size, metavar='N|HxW', help="default: the checkpoint's")
     add('--teacher', action='store_true', help="take the teacher's encoder, not the student's")
+    add_cfg_options(parser, 'what a foreign file does not record, such as its number of heads')
 
 
-def run(**arguments: Any) -> None:
-    apis.export(**arguments)
+def run(cfg_options: list[tuple[str, object]], **arguments: Any) -> None:
+    apis.export(**arguments, cfg_options=dict(cfg_options))

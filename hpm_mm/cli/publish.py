@@ -15,9 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add('--url', help='the address of the folder from which you will serve the weights')
     add('--encoder-only', action='store_true', help='leave out the decoders')
     add('--teacher', action='store_true', help="take the teacher's weights, not the student's")
-    add_cfg_options(parser, 'what a foreign file does not record, as in model.head.norm_pix=True')
+    add_cfg_options(parser, 'what a foreign file does not record, such as its number of heads')
 
 
 def run(cfg_options: list[tuple[str, object]], **arguments: Any) -> None:
-    weights = apis.publish(**arguments, cfg_options=dict(cfg_options))
-    print(f'Weights     {weights}\nModel card  {weights.with_name("README.md")}')
+    apis.publish(**arguments, cfg_options=dict(cfg_options))

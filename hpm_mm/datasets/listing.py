@@ -12,6 +12,7 @@ IMAGE_SUFFIXES = (
     *('.jpg', '.jpeg', '.jpe', '.jfif', '.png', '.webp', '.avif', '.bmp', '.gif'),
     *('.tif', '.tiff', '.ppm', '.pgm'),
 )
+DEMO_PHOTOS = Path(__file__).parents[1] / 'demo_photos'
 # The pictures that we draw, which must never pass for data.
 PANEL_NAME = 'hard_patches.png'
 PANEL_SUFFIX = '.hpm.png'

@@ -25,7 +25,7 @@ from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.engine.saved_config import save_config
 from hpm_mm.engine.schedules import StatelessLR
 from hpm_mm.errors import UsageError, config_mistakes
-from hpm_mm.models import HPM
+from hpm_mm.models import HPM, HPMEncoder
 
 
 def refuse_used_work_dir(work_dir: Path, resumed_file: str | None = None) -> None:
@@ -112,6 +112,10 @@ class HPMRunner(Runner):
             save_config(self.cfg, target)
 
     def train(self) -> nn.Module:
+        if isinstance(model_of(self), HPMEncoder):
+            raise UsageError(
+                'An encoder alone cannot train. Use `hpm pretrain IMAGES --init FILE`.'
+            )
         has_teacher = getattr(model_of(self), 'teacher', None) is not None
         if has_teacher and not any(isinstance(hook, HPMEMAHook) for hook in self.hooks):
             raise UsageError("The teacher would never learn: custom_hooks needs an 'HPMEMAHook'.")

@@ -37,6 +37,7 @@ class HPM(BaseSelfSupervisor):
     With `head.pred_loss=None` and `masking.learned=False` it is plain MAE.
     """
 
+    is_init: bool
     PARTS: tuple[str, ...] = tuple(PART_TYPES)
 
     def __init__(
@@ -131,6 +132,8 @@ class HPM(BaseSelfSupervisor):
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
         if self.teacher is not None:
             self.teacher.complete(state_dict, prefix)
+        if all(prefix + name in state_dict for name in self.state_dict()):
+            self.is_init = True  # or a runner would go back to the `init_cfg`s
         super()._load_from_state_dict(state_dict, prefix, *args)
 
 

@@ -1,5 +1,6 @@
 """Continuing from weights that lack the loss predictor, or both decoders."""
 
+import logging
 from typing import Any
 
 import torch
@@ -46,6 +47,8 @@ def load_start(model: Any, start: Pretrained) -> None:
     """Load the student from `start`, but for its new part. The caller sets the teacher."""
     own: dict[str, Tensor] = model.state_dict()
     weights, new = model.backbone.adopt(start), model.warm_start.new
+    if new == start.unfinished:  # the file has that part, and its first steps go on
+        new = None
     spare = ('teacher.', *(['neck.predictor.'] if model.neck.predictor is None else []))
     kept = (*spare, *([f'{new}.'] if new else []))
     weights = {key: value for key, value in weights.items() if not key.startswith(kept)}
@@ -67,7 +70,7 @@ def load_start(model: Any, start: Pretrained) -> None:
     used, saved = model.data_preprocessor.settings, start.settings['data_preprocessor']
     if used != saved and 'normalization' not in start.assumed:
         message = f'The run normalises its input with {used}, but the checkpoint with {saved}.'
-        print_log(message, 'current', 'WARNING')
+        print_log(message, 'current', logging.WARNING)
     model.backbone.origin = (
         f'Loaded {len(weights)} tensors from {start.lineage[-1]["name"]}'
         f'{start.resizing_to(model.backbone.grid)}. New: {new or "nothing"}.'

@@ -12,10 +12,15 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from hpm_mm import UsageError, evaluate, load_model
+from hpm_mm import UsageError, evaluate, export, load_model
+from hpm_mm.checkpoints import read_checkpoint
 from hpm_mm.checkpoints.config_literals import saved_config
 from hpm_mm.checkpoints.files import Inert, read_file
-from hpm_mm.datasets.images import evaluation_crop, read_image
+from hpm_mm.checkpoints.foreign import IMAGENET_NORMALIZATION
+from hpm_mm.checkpoints.layouts import TIMM
+from hpm_mm.checkpoints.native import header_of
+from hpm_mm.datasets.images import evaluation_crop, read_central_crop, read_image
+from hpm_mm.datasets.listing import DEMO_PHOTOS, list_images
 from hpm_mm.errors import CheckpointWarning
 from hpm_mm.transfer import HPMTransferViT
 from tests.builders import AUTHORS_FILE, assert_identical, error_of, read_raw, tiny_model
@@ -57,6 +62,26 @@ def test_an_encoder_alone_gives_features_and_says_what_it_lacks(capsys, photos):
             method(torch.zeros(1, 3, 48, 48))
     assert 'encoder alone' in error_of(capsys, 'visualize', 'mae.pth', photos, '--out', 'panels')
     assert not Path('panels').exists()
+
+
+@pytest.mark.parametrize('norm_pix', [False, True])
+def test_a_decoder_shows_which_pixels_it_learned(norm_pix):
+    shape = dict(embed_dims=64, num_layers=1, num_heads=1)
+    model = tiny_model(
+        dict(arch=shape, patch_size=4, img_size=16),
+        neck=dict(shape, num_heads=2),
+        head=dict(pred_loss=None, norm_pix=norm_pix),
+        masking=dict(learned=False),
+        data_preprocessor=IMAGENET_NORMALIZATION,
+    )
+    pixels = torch.stack([read_central_crop(path, (16, 16)) for path in list_images(DEMO_PHOTOS)])
+    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
+    for _ in range(200):
+        optimizer.zero_grad()
+        model.loss(model.data_preprocessor.normalize(pixels))['loss_rec'].backward()
+        optimizer.step()
+    torch.save(dict(model={TIMM.to_theirs(k): v for k, v in model.state_dict().items()}), 'a.pth')
+    assert load_model('a.pth').head.norm_pix is norm_pix
 
 
 @needs_safe_pickles
@@ -111,6 +136,19 @@ def test_bare_timm_weights_load_and_say_what_is_assumed(save):
     assert_same_tokens(model, theirs.forward_features)
 
 
+def test_a_guess_stays_a_guess_through_an_export_until_it_is_corrected():
+    torch.save(dict(model=timm_vit(num_heads=8).state_dict()), 'deit.pth')
+    with pytest.warns(CheckpointWarning):
+        export('deit.pth', 'guessed', 'timm')
+    with pytest.warns(CheckpointWarning) as caught:
+        load_model('guessed')
+    assert '2 are assumed' in str(caught[0].message)
+    assert not header_of(read_checkpoint('guessed'))['is_mae']
+    stated = {'model.backbone.arch.num_heads': 8, 'model.data_preprocessor.mean': [1, 2, 3]}
+    export('deit.pth', 'stated', 'timm', cfg_options=stated)
+    assert without_warnings('stated').backbone.layers[0].attn.num_heads == 8
+
+
 def test_a_timm_folder_gives_its_heads_size_and_normalisation():
     theirs = timm_vit(img_size=(16, 64), num_heads=8)
     Path('vit').mkdir()
@@ -135,8 +173,9 @@ def test_heads_that_cannot_be_guessed_have_to_be_given():
 def test_a_fine_tuned_mae_gives_its_pooling_norm_as_the_final_norm():
     theirs = timm_vit(global_pool='avg')
     torch.save(dict(model=theirs.state_dict()), 'vit.pth')
-    with pytest.warns(CheckpointWarning, match='no final norm'):
+    with pytest.warns(CheckpointWarning) as caught:
         model = load_model('vit.pth')
+    assert 'no final norm' in str(caught[0].message)
     assert_same_tokens(model, lambda images: theirs.fc_norm(theirs.forward_features(images)))
 
 

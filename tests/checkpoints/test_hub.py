@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from hpm_mm import load_model
-from hpm_mm.apis.pretraining import DEMO_PHOTOS
 from hpm_mm.datasets import list_images, read_central_crop
+from hpm_mm.datasets.listing import DEMO_PHOTOS
 
 pytestmark = pytest.mark.hub
 

@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 
 from hpm_mm import UsageError, load_model
 from hpm_mm.checkpoints import download, locate_checkpoint
+from hpm_mm.checkpoints.public_names import short_name
 from hpm_mm.checkpoints.sources import public_name, resolve_source
 from tests.builders import GOLDEN, assert_identical
 from tests.foreign_files import needs_safe_pickles
@@ -23,7 +24,7 @@ def cached_files():
 
 
 @needs_safe_pickles
-@pytest.mark.parametrize('name', [HASHED, 'plain.pth', 'run-20270101.pth'])
+@pytest.mark.parametrize('name', [HASHED, 'plain.pth', 'run-20270101.pth', 'a b-202701011200.pth'])
 def test_a_url_is_downloaded_once(server, name):
     (server.folder / name).write_bytes(WEIGHTS)
     for _ in range(2):
@@ -132,4 +133,6 @@ def test_the_ways_to_name_a_hub_model():
 def test_a_public_name_has_no_path_and_no_secret(finished_run):
     assert public_name(GOLDEN / 'format_1.pth') == 'format_1.pth'
     assert public_name(finished_run) == f'{finished_run.name}/epoch_4.pth'
+    for home in (Path.home(), Path('/home/alice')):
+        assert (short_name(home / 'train'), short_name(home)) == ('train', 'unnamed')
     assert public_name('https://me:pw@example.com/a.pth?key=1') == 'https://example.com/a.pth'

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 import torch.nn.functional as F
+from mmpretrain.registry import MODELS
 
 import hpm_mm
 from hpm_mm import UsageError, load_model
@@ -14,7 +15,7 @@ from hpm_mm.checkpoints import native
 from hpm_mm.engine.optimizer import parameter_groups
 from hpm_mm.models import HPM
 from tests.builders import AUTHORS_FILE, assert_identical, error_of, hpm, read_raw
-from tests.foreign_files import facebook_mae
+from tests.foreign_files import facebook_mae, shaken
 
 EVERY_STEP = [
     *('default_hooks.logger.interval=1', 'log_processor.window_size=1'),
@@ -108,6 +109,37 @@ def test_an_encoder_alone_stays_put_while_two_ranks_train_its_decoders(photos, c
     torch.testing.assert_close(
         load_model('run').backbone.state_dict(), load_model(path).backbone.state_dict()
     )
+
+
+def test_an_unfinished_start_goes_on_from_a_release(photos):
+    options = {'model.data_preprocessor.mean': [1, 2, 3], 'model.warm_start.steps': 5}
+    first = hpm_mm.pretrain(photos, init=facebook_mae('mae.pth'), epochs=1, cfg_options=options)
+    hpm_mm.publish(first, 'out')
+    second = hpm_mm.pretrain(photos, init='out', epochs=1)
+    cfg = load_config(second / 'hpm_pretrain.py')
+    assert cfg.model.warm_start == dict(new='neck.predictor', steps=3)
+    model = MODELS.build(cfg.model)
+    model.init_weights()
+    assert_identical(model.state_dict(), load_model(first).state_dict())
+
+
+def test_loaded_weights_are_not_replaced_by_those_that_they_started_from():
+    trained, model = shaken(load_model(AUTHORS_FILE)), started(AUTHORS_FILE, None)
+    model.is_init = False
+    model.load_state_dict(trained.state_dict())
+    model.init_weights()
+    assert_identical(model.state_dict(), trained.state_dict())
+
+
+def test_no_key_in_a_file_becomes_code_in_a_config(photos, finished_run, capsys):
+    key = "a': open('ran', 'w').close(), 'b"
+    checkpoint = read_raw(finished_run / 'epoch_4.pth')
+    native.settings_of(checkpoint)['data_preprocessor']['to_rgb'] = {key: 1}
+    checkpoint['meta']['cfg'] += f'\nrandomness = {{{key!r}: 1}}'
+    torch.save(checkpoint, 'odd.pth')
+    hpm_mm.pretrain(photos, init='odd.pth', epochs=1)
+    assert 'cannot be saved with the key' in error_of(capsys, 'publish', 'odd.pth', 'out')
+    assert not Path('ran').exists()
 
 
 def test_our_own_run_gives_its_shape_and_needs_no_warm_start(photos, finished_run):

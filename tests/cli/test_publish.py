@@ -17,6 +17,7 @@ import yaml
 import hpm_mm
 from hpm_mm import UsageError, load_model
 from hpm_mm.apis import load_config
+from hpm_mm.apis.publishing.public_config import public_config
 from tests.builders import (
     AUTHORS_FILE,
     BASE_CONFIG,
@@ -131,7 +132,7 @@ def test_a_fine_tuned_release_has_its_scores_and_its_card_works(
     classes |= {'val_evaluator.topk': (1,), 'test_evaluator.topk': (1,)}
     hpm('train', benchmark(task, **classes if task == 'classify' else {}), '--work-dir', 'run')
     scores = json.loads(Path('run/metrics.json').read_text())
-    Path('run/metrics.json').unlink()  # the log must suffice, as in a copied work dir
+    Path('run/metrics.json').write_text(json.dumps({metric: -1}))  # as a test on other data would
     hpm('publish', 'run', 'out', '--name', 'mine')
     published = entry_of('out')['Results'][0]['Metrics'][zoo_name]
     assert published == pytest.approx(scale * scores[metric], abs=1e-4)
@@ -148,12 +149,31 @@ def test_a_fine_tuned_release_has_its_scores_and_its_card_works(
 
 def test_an_earlier_checkpoint_does_not_get_the_last_ones_scores(finished_run, labelled):
     shutil.copytree(finished_run, 'run')
-    score = hpm_mm.knn('run', labelled['classify'], work_dir='run')['accuracy/top1']
+    score = hpm_mm.knn('run', labelled['classify'], work_dir='beside')['accuracy/top1']
+    hpm_mm.knn(AUTHORS_FILE, labelled['classify'], work_dir='run')
     hpm_mm.publish('run', 'last')
     hpm_mm.publish('run/epoch_2.pth', 'early')
-    assert entry_of('last')['Results'][1]['Metrics']['accuracy/top1'] == score
+    [_, knn] = entry_of('last')['Results']
+    assert (knn['Dataset'], knn['Metrics']['accuracy/top1']) == (labelled['classify'].name, score)
     assert len(entry_of('early')['Results']) == 1
     assert '2 of 4' in card_of('early')
+
+    hpm_mm.publish('last', 'again', url='https://example.com')
+    assert entry_of('again')['Results'] == entry_of('last')['Results']
+    first, second = (next(Path(name).glob('*.log')).read_text() for name in ('last', 'again'))
+    assert first == second
+
+
+def test_a_config_loses_secrets_and_a_users_own_variables():
+    hook = dict(api_key='a', bucket='s3://me:pw@b/x', store='file:///home/me/runs', every=2)
+    dataset = dict(data_root='/home/me/images', ann_file='/home/me/images/a.json', classes=['/m/1'])
+    config = dict(custom_hooks=[hook], note='in /home/me', val_dataloader=dict(dataset=dataset))
+    assert public_config(config, []) == dict(
+        custom_hooks=[dict(api_key=None, bucket='s3://b/x', store='runs', every=2)],
+        val_dataloader=dict(
+            dataset=dict(data_root='data/images', ann_file='a.json', classes=['/m/1'])
+        ),
+    )
 
 
 def test_mistakes_leave_everything_as_it_was(finished_run, capsys):
@@ -200,6 +220,9 @@ def test_a_release_may_fill_an_empty_entry_but_not_replace_another(finished_run)
     hpm_mm.publish(AUTHORS_FILE, 'second', name=BASE_CONFIG)
     with pytest.raises(UsageError, match='is taken by'):
         hpm_mm.register_release('second')
+    hpm_mm.publish(AUTHORS_FILE, 'third', name='resnet50_8xb32_in1k')
+    with pytest.raises(UsageError, match='is taken by'):
+        hpm_mm.register_release('third')
     with pytest.raises(UsageError, match='holds no metafile'):
         hpm_mm.register_release('absent')
 

@@ -13,7 +13,8 @@ from hpm_mm.apis.outputs import staged, unused_path
 from hpm_mm.apis.publishing.card import model_card
 from hpm_mm.apis.publishing.metafile import metafile_text
 from hpm_mm.apis.publishing.release import prepare_release
-from hpm_mm.checkpoints.download import is_url, sha256_of, without_secrets
+from hpm_mm.checkpoints.download import is_url, sha256_of
+from hpm_mm.checkpoints.public_names import without_secrets
 from hpm_mm.checkpoints.sources import Source
 from hpm_mm.checkpoints.zoo import METAFILE_NAME
 from hpm_mm.errors import UsageError
@@ -65,4 +66,8 @@ def publish(
         for text_name, text in texts.items():
             if text:
                 (draft / text_name).write_text(text, encoding='utf-8')
+    print(f'Weights     {folder / file_name}\nModel card  {folder / "README.md"}')
+    starts = [ancestor['name'] for ancestor in release.header['lineage']]
+    if names := list(filter(None, [release.data_name, *release.record['knn'], *starts])):
+        print(f'It names    {", ".join(names)}')
     return folder / file_name

@@ -63,12 +63,14 @@ def _summary(release: Release) -> str:
     if kind := release.header.get('downstream'):
         what = f'{KINDS.get(kind, "A model")}, fine-tuned with hpm_mm'
     else:
-        whose = "The teacher's" if release.is_teacher else 'An'
+        whose = "The teacher's" if release.record['is_teacher'] else 'An'
         what = f'{whose} encoder ' + ('with its decoders' if 'neck' in settings else 'alone')
         what += ', for Hard Patches Mining (Wang et al., CVPR 2023) in hpm_mm'
     backbone, normalization = settings['backbone'], settings['data_preprocessor']
     arch, size = backbone.get('arch', {}), backbone.get('img_size', ())
-    assumed = ' and '.join(name for name in release.header.get('assumed', []) if name != 'size')
+    assumed = ' and '.join(
+        name for name in release.header.get('assumed', []) if name in ('heads', 'normalization')
+    )
     return (
         f'{what}. The ViT has width {arch.get("embed_dims")}, {arch.get("num_layers")} blocks and '
         f'{arch.get("num_heads")} heads, and takes {"x".join(map(str, size))} pixels in patches of '
@@ -112,7 +114,7 @@ def _recipe(release: Release) -> str:
         'First steps, with random masks': setting('model.warm_start.steps'),
     }
     log = f', and {_text(f"{release.name}.log")} the progress' if release.log else ''
-    return f'{_table(("Setting", "Value"), rows)}\n\n{config} has every setting{log}.'
+    return f'{_table(("Setting", "Value"), rows)}\n\n{config} has the other settings{log}.'
 
 
 def _metrics(release: Release) -> str:
@@ -120,11 +122,13 @@ def _metrics(release: Release) -> str:
         rows: dict[str, object] = {_text(key): f'{value:.4g}' for key, value in values.items()}
         return _table((head, 'Value'), rows)
 
-    is_downstream = 'downstream' in release.header
-    head = 'On the validation split' if is_downstream else "From the run's metrics.json"
-    parts = [table(head, release.results) if release.results else 'These weights were not scored.']
-    if release.losses and not is_downstream:
-        parts.append(table('Last logged training loss', release.losses))
+    record = release.record
+    parts = [table(f'k-NN on {_text(data)}', scores) for data, scores in record['knn'].items()]
+    if record['validation']:
+        parts.append(table('On the validation split', record['validation']))
+    parts = parts or ['These weights were not scored.']
+    if record['losses'] and 'downstream' not in release.header:
+        parts.append(table('Last logged training loss', record['losses']))
     return '\n\n'.join(parts)
 
 
@@ -159,9 +163,9 @@ def _ancestry(release: Release) -> str:
         f'These weights descend from, oldest first:\n\n{names}\n\n'
         f'The terms of those weights, and of the data, may apply to these.'
     )
-    for ancestor in (ancestor for ancestor in lineage if ancestor['is_mae']):
-        return (
-            f"{text} {_text(ancestor['name'])} has the form of Facebook's MAE weights, which were "
+    if mae := next((ancestor['name'] for ancestor in lineage if ancestor['is_mae']), None):
+        text += (
+            f" {_text(mae)} appears to be, or to come from, Facebook's MAE, whose weights were "
             f'published for **non-commercial** use only.'
         )
     return text

@@ -36,18 +36,16 @@ def metafile_text(release: Release, weights: str) -> str:
 
 
 def _results(release: Release) -> list[dict[str, object]]:
-    by_task: dict[str, dict[str, float]] = {}
-    data = release.data_name
-    if 'downstream' in release.header:
-        for key, (task, name, scale) in ZOO_METRICS.items():
-            if key in release.results:
-                by_task.setdefault(task, {})[name] = round(scale * release.results[key], 4)
-    else:
-        by_task['Masked Image Modeling (training losses)'] = release.losses
-        by_task['Evaluation of the features'] = release.results
+    record, data = release.record, release.data_name
+    results: dict[tuple[str, str | None], dict[str, float]] = {}
+    for key, (task, name, scale) in ZOO_METRICS.items():
+        if key in record['validation']:
+            results.setdefault((task, data), {})[name] = round(scale * record['validation'][key], 4)
+    if 'downstream' not in release.header:
+        results['Masked Image Modeling (training losses)', data] = record['losses']
+        results |= {('k-NN Classification', name): knn for name, knn in record['knn'].items()}
     return [
-        # `hpm knn` does not record its data in `metrics.json`.
-        dict(Task=task, Dataset='not recorded' if 'features' in task else data, Metrics=metrics)
-        for task, metrics in by_task.items()
+        dict(Task=task, Dataset=dataset, Metrics=metrics)
+        for (task, dataset), metrics in results.items()
         if metrics
     ]

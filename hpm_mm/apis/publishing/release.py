@@ -8,12 +8,13 @@ from typing import Any
 
 from mmengine.config import Config
 
-from hpm_mm.apis.loading import build_model, model_settings, still_assumed
-from hpm_mm.apis.publishing.public_config import public_config
-from hpm_mm.apis.publishing.run_record import read_record
+from hpm_mm.apis.loading import build_model, model_overrides, model_settings, still_assumed
+from hpm_mm.apis.publishing.public_config import public_config, start_of
+from hpm_mm.apis.publishing.run_record import read_log, read_results
 from hpm_mm.checkpoints import locate_checkpoint, native, read_checkpoint
 from hpm_mm.checkpoints.config_literals import saved_config
 from hpm_mm.checkpoints.lineage import Lineage, lineage_from, lineage_of
+from hpm_mm.checkpoints.public_names import short_name, without_secrets
 from hpm_mm.checkpoints.sources import Source
 from hpm_mm.compat.config_text import config_text
 from hpm_mm.errors import UsageError
@@ -29,13 +30,18 @@ NAME_PREFIXES = {
 
 @dataclass
 class Release:
-    name: str
     checkpoint: native.Checkpoint
     config: Config
     log: str
-    results: dict[str, float]  # on validation data
-    losses: dict[str, float]  # the last that training logged
-    is_teacher: bool
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """`name`, `is_teacher`, and what `read_results` gives. A second release keeps them."""
+        return self.header['release']
+
+    @property
+    def name(self) -> str:
+        return self.record['name']
 
     @property
     def header(self) -> dict[str, Any]:
@@ -87,27 +93,30 @@ def prepare_release(
     else:
         if teacher:
             contents = native.with_teacher_as_student(contents, source)
-        overrides = _model_overrides(options)
+        overrides = model_overrides(options)
         model = build_model(contents, model_settings(contents, source, overrides, encoder_only))
         weights = {k: v for k, v in model.state_dict().items() if not k.startswith('teacher.')}
-        header.update(model=model.settings, assumed=still_assumed(contents, overrides))
+        header.update(
+            model=model.settings,
+            assumed=[name for name in still_assumed(contents, overrides) if name != 'target'],
+        )
+        if encoder_only:
+            header.pop('warm_start', None)
         config = dict(custom_imports=dict(imports=['hpm_mm']), default_scope='mmpretrain') | config
         config['model'] = _model_config(model, config.get('model', {}))
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise UsageError(f'{source} holds weights that are not finite. Publish an earlier one.')
 
-    public = Config(public_config(config, header['lineage']))
-    meta = {key: contents['meta'][key] for key in ('epoch', 'iter') if key in contents['meta']}
-    if kind:
-        meta['dataset_meta'] = contents['meta'].get('dataset_meta', {})
+    path, public = locate_checkpoint(source), Config(public_config(config, header['lineage']))
+    results = read_results(path, contents['meta'], config)
+    is_teacher = teacher or header.get('release', {}).get('is_teacher', False)
+    header['release'] = dict(results, is_teacher=is_teacher) | (dict(knn={}) if teacher else {})
+    kept = ('epoch', 'iter', *(['dataset_meta'] if kind else []))
+    meta = {key: contents['meta'][key] for key in kept if key in contents['meta']}
     meta.update(hpm_mm=header, cfg=config_text(public))
     checkpoint = dict(state_dict={key: value.clone() for key, value in weights.items()}, meta=meta)
-    log, results, losses = read_record(locate_checkpoint(source), contents['meta'], config)
-    # The run's scores are the student's.
-    release = Release(
-        '', native.plain(checkpoint), public, log, {} if teacher else results, losses, teacher
-    )
-    release.name = name or _default_name(release)
+    release = Release(native.plain(checkpoint), public, read_log(path, contents['meta']))
+    release.record['name'] = name or _default_name(release)
     return release
 
 
@@ -117,20 +126,8 @@ def _lineage(contents: native.Checkpoint, config: dict[str, Any], source: Source
     if 'is_mae' in native.header_of(contents):  # another project's file
         return lineage_from(contents, source)
     # Version 0.1.0 recorded its start only in its config.
-    model = config.get('model', {})
-    init_cfgs = [part.get('init_cfg') or {} for part in (model.get('backbone', {}), model)]
-    starts = [*(init_cfg.get('checkpoint') for init_cfg in init_cfgs), config.get('load_from')]
-    return [dict(name=Path(start).name, is_mae=False) for start in starts if start][-1:]
-
-
-def _model_overrides(options: Mapping[str, Any]) -> dict[str, Any]:
-    for key in options:
-        if not key.startswith(tuple(f'model.{part}.' for part in PART_TYPES)):
-            raise UsageError(
-                f'Here --cfg-options takes only settings of the model, such as '
-                f'model.head.norm_pix=True; not {key}.'
-            )
-    return {key.removeprefix('model.'): value for key, value in options.items()}
+    start = start_of(config)
+    return [dict(name=short_name(Path(without_secrets(start))), is_mae=False)] if start else []
 
 
 def _model_config(model: Any, trained_with: dict[str, Any]) -> dict[str, Any]:
@@ -152,7 +149,12 @@ def _default_name(release: Release) -> str:
         is_probe = release.setting('model.backbone.frozen')
         words = [f'{NAME_PREFIXES.get(kind, "")}{vit}_hpm-pre', 'linear' * bool(is_probe)]
     else:
-        words = ['hpm', vit, 'teacher' * release.is_teacher, 'encoder' * ('neck' not in settings)]
+        words = [
+            'hpm',
+            vit,
+            'teacher' * release.record['is_teacher'],
+            'encoder' * ('neck' not in settings),
+        ]
     if steps := release.checkpoint['meta'].get('iter'):
         words.append(f'{release.epochs}e' if release.epochs else f'{steps}it')
     words.append(_slug(release.data_name) if release.data_name else '3rdparty')

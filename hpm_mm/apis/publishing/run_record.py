@@ -1,69 +1,72 @@
-"""What a work dir knows about one of its checkpoints: the log, the scores and the losses."""
+"""What is known about a checkpoint beside its file: its run's log, its scores and its losses."""
 
 import json
 import math
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from hpm_mm.checkpoints import latest_checkpoint
-from hpm_mm.engine.hooks.results import METRICS_NAME
-from hpm_mm.errors import UsageError
+from hpm_mm.apis.neighbours import KNN_RECORD_NAME
+from hpm_mm.checkpoints.download import sha256_of
 
 # The other lines describe the machine, and name its files.
 PROGRESS_LINE = re.compile(r'.* - INFO - (Epoch|Iter)\((train|val)\) ')
 NOT_SCORES = {'step', 'time', 'data_time', 'memory'}
 
 
-class Record(NamedTuple):
-    log: str
-    results: dict[str, float]
-    losses: dict[str, float]
+def read_log(path: Path, meta: dict[str, Any]) -> str:
+    logs = _launch_logs(path, meta)
+    if release := meta['hpm_mm'].get('release'):
+        logs = [path.with_name(Path(f'{release["name"]}.log').name)]
+    return ''.join(f'{line}\n' for log in logs for line in _lines(log) if PROGRESS_LINE.match(line))
 
 
-def read_record(path: Path, meta: dict[str, Any], config: dict[str, Any]) -> Record:
-    """Empty unless the checkpoint `path` lies in the work dir of the run that wrote it."""
-    logs = sorted(path.parent.glob('[0-9]*_[0-9]*/[0-9]*_[0-9]*.log'))
-    logs = [log for log in logs if log.stem == log.parent.name]  # the first rank's
-    if not any(str(meta.get('experiment_name')).endswith(log.stem) for log in logs):
-        return Record('', {}, {})
-    lines = [line for log in logs for line in _lines(log) if PROGRESS_LINE.match(line)]
+def read_results(path: Path, meta: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """The checkpoint's `validation` scores, its last `losses`, and its `knn` scores by data set.
 
+    `metrics.json` is no source: it does not say which weights it scored, or on what.
+    """
+    if release := meta['hpm_mm'].get('release'):
+        return {key: release[key] for key in ('validation', 'losses', 'knn')}
     by_epoch = config.get('default_hooks', {}).get('logger', {}).get('log_metric_by_epoch', True)
-    results, losses = {}, {}
-    for log in logs:
-        for entry in _entries(log.parent / 'vis_data' / 'scalars.json'):
+    validation, losses = {}, {}
+    for log in _launch_logs(path, meta):
+        for entry in _objects(log.parent / 'vis_data' / 'scalars.json'):
             if 'loss' in entry and entry['step'] <= meta['iter']:
                 losses = {key: value for key, value in entry.items() if key.startswith('loss')}
             elif 'loss' not in entry and entry['step'] == meta['epoch' if by_epoch else 'iter']:
-                results = {key: value for key, value in entry.items() if key not in NOT_SCORES}
-    results |= _final_metrics(path)
-    return Record(''.join(f'{line}\n' for line in lines), _numbers(results), _numbers(losses))
+                validation = {key: value for key, value in entry.items() if key not in NOT_SCORES}
+    return dict(validation=_numbers(validation), losses=_numbers(losses), knn=_knn_scores(path))
 
 
-def _final_metrics(path: Path) -> dict[str, Any]:
-    """`metrics.json` scores the latest checkpoint, unless that is newer than it."""
-    file, latest = path.with_name(METRICS_NAME), latest_checkpoint(path.parent)
-    is_latest = latest is not None and latest.samefile(path)
-    if not (is_latest and file.is_file() and file.stat().st_mtime >= path.stat().st_mtime):
-        return {}
-    try:
-        return dict(json.loads(file.read_bytes()))
-    except (TypeError, ValueError) as error:
-        raise UsageError(f'{file} is not a JSON object of metrics: {error}') from error
+def _launch_logs(path: Path, meta: dict[str, Any]) -> list[Path]:
+    """None unless the checkpoint lies in the work dir of the run that wrote it."""
+    logs = sorted(path.parent.glob('[0-9]*_[0-9]*/[0-9]*_[0-9]*.log'))
+    logs = [log for log in logs if log.stem == log.parent.name]  # the first rank's
+    return logs if any(str(meta.get('experiment_name')).endswith(log.stem) for log in logs) else []
+
+
+def _knn_scores(path: Path) -> dict[str, dict[str, float]]:
+    """From the run's work dir, and from those beside it."""
+    files = sorted(path.absolute().parent.parent.glob(f'*/{KNN_RECORD_NAME}'))
+    records = [record for file in files for record in _objects(file)]
+    sha256 = records and sha256_of(path)
+    return {each['data']: each['metrics'] for each in records if each.get('sha256') == sha256}
 
 
 def _lines(path: Path) -> list[str]:
-    return path.read_text('utf-8', errors='replace').splitlines() if path.is_file() else []
+    with suppress(OSError):
+        return path.read_text('utf-8', errors='replace').splitlines()
+    return []
 
 
-def _entries(path: Path) -> list[dict[str, Any]]:
-    entries = []
+def _objects(path: Path) -> list[dict[str, Any]]:
+    values = []
     for line in _lines(path):
         with suppress(ValueError):  # a killed run may leave half a line
-            entries.append(json.loads(line))
-    return entries
+            values.append(json.loads(line))
+    return [value for value in values if isinstance(value, dict)]
 
 
 def _numbers(values: dict[str, Any]) -> dict[str, float]:

@@ -28,10 +28,13 @@ class CheckpointFormatHook(Hook):
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: native.Checkpoint) -> None:
         model = model_of(runner)
-        history = dict(lineage=getattr(model.backbone, 'lineage', []))
+        history: dict[str, Any] = dict(lineage=getattr(model.backbone, 'lineage', []))
         if runner._train_loop is not None:
             history.update(num_images=len(runner.train_dataloader.dataset))
             history.update(num_processes=runner.world_size)
+            steps = checkpoint['meta']['iter'] // runner.optim_wrapper._accumulative_counts
+            if (start := getattr(model, 'warm_start', None)) and steps < start.steps:
+                history.update(warm_start=dict(new=start.new, steps=start.steps - steps))
         checkpoint['meta'].update(_header(model, **history))
         # These log histories are the objects that keep mmengine from loading its own files.
         hub = checkpoint['message_hub']
