@@ -1,6 +1,5 @@
 """`hpm pretrain --init`: the model that a checkpoint gives, and a recipe that does not harm it."""
 
-import math
 from typing import Any
 
 from mmengine.config import Config
@@ -9,10 +8,9 @@ from hpm_mm.apis import fitting, front_door
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, total_batch
 from hpm_mm.errors import UsageError
-from hpm_mm.models.backbone import require_same_vit, resolve_arch
+from hpm_mm.models.backbone import require_same_vit
 
-WARM_STEPS = {'neck.predictor': 50, 'neck': 1000}
-WARM_BATCH = 8  # the steps above are for this batch or a larger one
+WARM_STEPS = {'neck.predictor': 50, 'neck': 300}
 MAX_WARMUP_STEPS = 30
 
 
@@ -36,25 +34,28 @@ def start_from_checkpoint(cfg: Config, request: Request) -> dict[str, Any]:
     model.backbone.update(backbone)
     model.data_preprocessor.update({k: settings['data_preprocessor'][k] for k in ('mean', 'std')})
     model.init_cfg = dict(type='Pretrained', checkpoint=source)
-    new = None
-    if 'neck' not in settings:
-        model.neck.update(fitting.choose_decoders(resolve_arch(backbone['arch'])['embed_dims']))
-        new = 'neck'
-    else:
+    if 'neck' in settings:
         model.neck.update(settings['neck'])
         model.head.norm_pix = settings['head']['norm_pix']
-        if settings['head']['pred_loss']:
-            model.head.pred_loss = settings['head']['pred_loss']
-        else:
-            new = 'neck.predictor'
-    model.warm_start = header.get('warm_start') or dict(new=new, steps=0)
-    if (
-        request.cfg_options.get('model.head.pred_loss', True) is None
-        and model.warm_start.new != 'neck'
-    ):
-        model.warm_start = dict(new=None, steps=0)  # plain MAE
+        model.head.pred_loss = settings['head']['pred_loss'] or model.head.pred_loss
+    else:
+        model.neck.update(fitting.choose_decoders(backbone['arch']['embed_dims']))
+    is_plain_mae = request.cfg_options.get('model.head.pred_loss', True) is None
+    model.warm_start = _warm_start(header, is_plain_mae)
     taken = (CONFIG_KEYS['init'], CONFIG_KEYS['model'])
     return {key: value for key, value in request.as_options().items() if key not in taken}
+
+
+def _warm_start(header: dict[str, Any], is_plain_mae: bool) -> dict[str, Any]:
+    """For the part that the checkpoint lacks, or has not finished learning."""
+    if not (start := header.get('warm_start')):
+        new = 'neck'
+        if 'neck' in header['model']:
+            new = '' if header['model']['head']['pred_loss'] else 'neck.predictor'
+        start = dict(new=new or None, steps=WARM_STEPS.get(new, 0))
+    if is_plain_mae and start['new'] != 'neck':
+        return dict(new=None, steps=0)
+    return dict(new=start['new'], steps=start['steps'])
 
 
 def fit_recipe(cfg: Config, request: Request, probe: Probe) -> None:
@@ -63,14 +64,13 @@ def fit_recipe(cfg: Config, request: Request, probe: Probe) -> None:
     steps_per_epoch = max(probe.num_images // batch, 1)
     rate = float(f'{fitting.PAPER_RATE_PER_IMAGE * batch:.2g}')
     request.choose(cfg, {'optim_wrapper.optimizer.lr': rate})
-    choices: dict[str, Any] = {}
+    if cfg.optim_wrapper.optimizer.lr <= 0:  # the new part's rate is a multiple of it
+        return
     if new:
         new_rate = fitting.choose_rate(batch, cfg.model.neck.embed_dims)
         warmup = min(cfg.param_scheduler.warmup_epochs, MAX_WARMUP_STEPS / steps_per_epoch)
         choices = {
-            'model.warm_start.steps': cfg.model.warm_start.steps
-            or math.ceil(WARM_STEPS[new] * max(WARM_BATCH / batch, 1)),
             'optim_wrapper.new_lr_mult': float(f'{new_rate / cfg.optim_wrapper.optimizer.lr:.2g}'),
             'param_scheduler.warmup_epochs': float(f'{warmup:.2g}'),
         }
-    request.choose(cfg, choices)
+        request.choose(cfg, choices)

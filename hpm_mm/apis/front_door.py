@@ -158,11 +158,8 @@ def _describe_start(cfg: Config, steps: int) -> str:
     text = (
         f'Start       the new {part} learns at {rate:.2g}, on its own for {start["steps"]} steps\n'
     )
-    if steps <= start['steps']:
-        frozen = ' and the encoder does not learn' if start['new'] == 'neck' else ''
-        text += (
-            f'            The run ends before that, so masks stay random{frozen}: add --epochs.\n'
-        )
+    if steps <= start['steps'] and start['new'] == 'neck':
+        text += '            The run ends before the encoder starts to learn: add --epochs.\n'
     return text
 
 

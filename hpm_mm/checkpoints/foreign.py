@@ -176,8 +176,7 @@ def _encoder_settings(weights: Weights, stated: Stated, source: object) -> Setti
     width, channels, patch_size, _ = projection.shape
     size = stated.img_size
     if size is None and (side := math.isqrt(table.shape[1] - 1)) ** 2 == table.shape[1] - 1:
-        size = side * patch_size
-    size = (size, size) if isinstance(size, int) else size and tuple(size)
+        size = (side * patch_size, side * patch_size)
     usual = VIT_HUGE_HEADS if width == VIT_HUGE_WIDTH else _usual_heads(width, ENCODER_HEAD_WIDTH)
     num_layers = stated.num_layers or _count_blocks(weights, 'backbone')
     arch = dict(embed_dims=width, num_layers=num_layers, num_heads=stated.num_heads or usual)

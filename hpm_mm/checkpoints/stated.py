@@ -1,6 +1,7 @@
 """What another project's files state about a model, and its tensors do not show."""
 
 import json
+import operator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,11 @@ class Stated:
     mean: Any = None
     std: Any = None
     is_mae: bool | None = None
+
+    def __post_init__(self) -> None:
+        if (size := self.img_size) is not None:
+            height, width = size if isinstance(size, list | tuple) else (size, size)
+            self.img_size = operator.index(height), operator.index(width)
 
 
 def read_stated(contents: Checkpoint, path: Path) -> Stated:

@@ -1,5 +1,7 @@
 """The loss predictor's two losses. Both take scores and true errors (B, M), in float32."""
 
+import math
+
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -30,3 +32,4 @@ def absolute_loss(scores: Tensor, errors: Tensor) -> Tensor:
 
 
 PREDICTION_LOSSES = {'relative': relative_loss, 'absolute': absolute_loss}
+BLIND_LOSSES = {'relative': math.log(2), 'absolute': 1.0}  # of a predictor that always says 0

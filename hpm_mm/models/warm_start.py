@@ -12,13 +12,18 @@ from hpm_mm.checkpoints.pretrained import Pretrained
 from hpm_mm.errors import UsageError
 
 NEW_PARTS = ('neck.predictor', 'neck')
+# Skill is the share of a blind guess's loss that the predictor saves. This much is a relative
+# loss of 0.65, or about 3 pairs of patches in 5 ranked right.
+MIN_SKILL = 0.06
+SKILL_MEMORY = 0.95
 
 
 class WarmStart:
-    """For the first `steps` optimiser steps, the `new` part learns on its own.
+    """Keeps a `new` part from harming the loaded weights, and from picking masks too early.
 
-    Its gradient does not reach the loaded weights, masks are random, and the teacher is the
-    student. `HPMEMAHook` counts the steps.
+    For the first `steps` optimiser steps, its gradient does not reach them. Until then, and until
+    the predictor has shown some skill, masks are random and the teacher is the student.
+    `HPMEMAHook` sets `step` and reports the skill.
     """
 
     def __init__(self, model: nn.Module, new: str | None = None, steps: int = 0) -> None:
@@ -31,12 +36,25 @@ class WarmStart:
         if not isinstance(steps, int) or steps < 0:
             raise UsageError(f'warm_start.steps must be a whole number from 0, not {steps!r}.')
         self.new, self.steps = new, steps
-        self.is_on = False
+        self.step, self.skill = 0, 0.0 if new else 1.0
         if new:
             parts[new].register_forward_pre_hook(self._shield_loaded_weights)
 
+    @property
+    def is_on(self) -> bool:
+        return self.step < self.steps or self.skill < MIN_SKILL
+
+    def observe(self, skill: float) -> None:
+        self.skill = SKILL_MEMORY * self.skill + (1 - SKILL_MEMORY) * skill
+
+    def rest_after(self, step: int) -> dict[str, Any] | None:
+        """What a checkpoint keeps of a warm start that is not over."""
+        if step >= self.steps and self.skill >= MIN_SKILL:
+            return None
+        return dict(new=self.new, steps=max(self.steps - step, 0), skill=self.skill)
+
     def _shield_loaded_weights(self, part: nn.Module, inputs: tuple[Any, ...]) -> Any:
-        if not self.is_on:
+        if self.step >= self.steps:
             return None
         tokens, *rest = inputs
         # A gradient of zero, because DDP waits for every parameter's.

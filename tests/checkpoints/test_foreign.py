@@ -268,7 +268,7 @@ def test_a_transformers_mae_gives_its_loss(transformers_mae, source):
         (dict(hidden_act='quick_gelu'), 'quick_gelu'),
         (dict(num_hidden_layers=3), r'missing from it: backbone\.layers\.2'),
         (dict(image_size=64), 'another shape'),
-        (dict(image_size='large'), 'damaged|size'),
+        (dict(image_size=32.0), 'config that comes with .* is damaged'),
     ],
 )
 def test_a_config_that_does_not_fit_is_named(transformers_mae, change, message):

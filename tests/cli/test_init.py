@@ -14,6 +14,7 @@ from hpm_mm.apis import load_config
 from hpm_mm.checkpoints import native
 from hpm_mm.engine.optimizer import parameter_groups
 from hpm_mm.models import HPM
+from hpm_mm.models.losses import PREDICTION_LOSSES
 from tests.builders import AUTHORS_FILE, assert_identical, error_of, hpm, read_raw
 from tests.foreign_files import facebook_mae, shaken
 
@@ -73,8 +74,9 @@ def test_at_first_the_new_part_alone_gets_its_gradient(new, loss):
         model.loss(torch.randn(2, 3, 48, 48))[loss].backward()
         return {k for k, p in model.named_parameters() if p.grad is not None and p.grad.any()}
 
+    model.warm_start.step = 1
     assert 'backbone.cls_token' in reached()
-    model.warm_start.is_on = True
+    model.warm_start.step = 0
     assert (names := reached()) and all(name.startswith(f'{new}.') for name in names)
     assert model.draw_mask(torch.randn(2, 3, 48, 48), progress=1).num_hard == 0
 
@@ -83,13 +85,33 @@ def test_at_first_the_new_part_alone_gets_its_gradient(new, loss):
     assert fast == {id(p) for p in model.get_submodule(new).parameters() if p.requires_grad}
 
 
-def test_masks_wait_for_the_predictor_and_a_resume_is_exact(photos, capsys):
+def test_masks_stay_random_while_the_predictor_has_no_skill(photos, capsys):
+    options = ['--cfg-options', *EVERY_STEP, 'model.warm_start.steps=1']
+    hpm('pretrain', photos, '--init', facebook_mae('mae.pth'), '--epochs', 2, *options)
+    [run] = Path('work_dirs').iterdir()
+    assert min(logged(run, 'loss_pred')) > 0.55
+    assert logged(run, 'hard_share') == logged(run, 'teacher_momentum') == [0] * 4
+    assert 'All masks were random' in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ('steps', 'loss', 'shares'),
+    [
+        # Epochs have 2 steps, so the curriculum has the last 2.5 of 4.
+        (3, 0.0, [0, 0, 0, 0.1, 0.3, 0.3, 0.5, 0.5]),
+        # A skill of 0.28 takes five steps to raise the average to 0.06.
+        (3, 0.5, [0, 0, 0, 0, 0, 0.3, 0.5, 0.5]),
+    ],
+)
+def test_masks_wait_for_the_predictor_and_a_resume_is_exact(
+    photos, capsys, monkeypatch, steps, loss, shares
+):
+    monkeypatch.setitem(PREDICTION_LOSSES, 'relative', lambda scores, _: 0 * scores.sum() + loss)
     command = ['pretrain', photos, '--init', facebook_mae('mae.pth'), '--img-size', '32x64']
-    options = ['--cfg-options', *EVERY_STEP, 'model.warm_start.steps=3']
+    options = ['--cfg-options', *EVERY_STEP, f'model.warm_start.steps={steps}']
     hpm(*command, '--epochs', 4, '--work-dir', 'run', *options)
     assert 'positions resized from 6x6 to 4x8. New: neck.predictor' in capsys.readouterr().out
-    # Epochs have 2 steps, so the curriculum has the last 2.5 of 4.
-    assert logged('run', 'hard_share') == pytest.approx([0, 0, 0, 0.1, 0.3, 0.3, 0.5, 0.5])
+    assert logged('run', 'hard_share') == pytest.approx(shares)
     first = read_raw('run/epoch_1.pth')['state_dict']
     for key, value in native.part_of(first, 'teacher').items():
         assert_identical(value, first[key])
@@ -98,6 +120,7 @@ def test_masks_wait_for_the_predictor_and_a_resume_is_exact(photos, capsys):
     hpm('train', 'run/hpm_pretrain.py', '--resume', 'run/epoch_1.pth', '--work-dir', 'rest')
     whole, rest = read_raw('run/epoch_4.pth'), read_raw('rest/epoch_4.pth')
     assert_identical(rest['state_dict'], whole['state_dict'])
+    assert logged('rest', 'hard_share') == pytest.approx(shares[2:])
     assert native.header_of(rest)['lineage'] == [dict(name='mae.pth', is_mae=True)]
     hpm(*command, '--epochs', 5, '--work-dir', 'run', '--resume')
 
@@ -105,7 +128,7 @@ def test_masks_wait_for_the_predictor_and_a_resume_is_exact(photos, capsys):
 def test_an_encoder_alone_stays_put_while_two_ranks_train_its_decoders(photos, capsys):
     path = facebook_mae('mae.pth', with_decoder=False)
     hpm('pretrain', photos, '--init', path, '--epochs', 1, '--gpus', 2, '--work-dir', 'run')
-    assert 'masks stay random' in capsys.readouterr().out
+    assert 'ends before the encoder starts to learn' in capsys.readouterr().out
     torch.testing.assert_close(
         load_model('run').backbone.state_dict(), load_model(path).backbone.state_dict()
     )

@@ -33,8 +33,8 @@ class CheckpointFormatHook(Hook):
             history.update(num_images=len(runner.train_dataloader.dataset))
             history.update(num_processes=runner.world_size)
             steps = checkpoint['meta']['iter'] // runner.optim_wrapper._accumulative_counts
-            if (start := getattr(model, 'warm_start', None)) and steps < start.steps:
-                history.update(warm_start=dict(new=start.new, steps=start.steps - steps))
+            if isinstance(model, HPM) and (rest := model.warm_start.rest_after(steps)):
+                history.update(warm_start=rest)
         checkpoint['meta'].update(_header(model, **history))
         # These log histories are the objects that keep mmengine from loading its own files.
         hub = checkpoint['message_hub']
