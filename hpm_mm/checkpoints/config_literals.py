@@ -1,19 +1,33 @@
 """The config that mmengine saves as text in a checkpoint, read without running it."""
 
 import ast
+from contextlib import suppress
 from typing import Any
 
 from hpm_mm.checkpoints.native import Checkpoint
 
 _NAMED_NUMBERS = ('inf', 'nan')
+_NOT_PLAIN = (AttributeError, KeyError, RecursionError, SyntaxError, TypeError, ValueError)
 
 
 def saved_config(checkpoint: Checkpoint) -> dict[str, Any]:
-    """Empty if the file has none, or one that is more than plain values."""
+    """The top-level entries that are plain values throughout."""
+    config = {}
+    for name, node in _assignments(checkpoint).items():
+        with suppress(*_NOT_PLAIN):
+            config[name] = _value(node)
+    return config
+
+
+def unreadable_entries(checkpoint: Checkpoint) -> list[str]:
+    return sorted(_assignments(checkpoint).keys() - saved_config(checkpoint).keys())
+
+
+def _assignments(checkpoint: Checkpoint) -> dict[str, ast.expr]:
     try:
         statements: Any = ast.parse(checkpoint['meta']['cfg']).body
-        return {line.targets[0].id: _value(line.value) for line in statements}
-    except (AttributeError, KeyError, RecursionError, SyntaxError, TypeError, ValueError):
+        return {line.targets[0].id: line.value for line in statements}
+    except _NOT_PLAIN:
         return {}
 
 

@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 
 from hpm_mm import UsageError, evaluate, export, load_model
 from hpm_mm.checkpoints import read_checkpoint
-from hpm_mm.checkpoints.config_literals import saved_config
+from hpm_mm.checkpoints.config_literals import saved_config, unreadable_entries
 from hpm_mm.checkpoints.files import Inert, read_file
 from hpm_mm.checkpoints.foreign import IMAGENET_NORMALIZATION
 from hpm_mm.checkpoints.layouts import TIMM
@@ -117,10 +117,11 @@ def test_the_stand_in_for_getattr_reaches_nothing():
 
 
 def test_a_saved_config_is_read_and_never_run():
-    text = "a = dict(b=[dict({'.x': 1}, c=(-2, None))], d=inf)\n"
+    text = "a = dict(b=[dict({'.x': 1}, c=(-2, None))], d=inf)\ne = [range(2)]\n"
     assert saved_config(dict(meta=dict(cfg=text))) == dict(
         a=dict(b=[{'.x': 1, 'c': (-2, None)}], d=float('inf'))
     )
+    assert unreadable_entries(dict(meta=dict(cfg=text))) == ['e']
     load_model(facebook_mae('mae.pth', meta=dict(cfg="model = __import__('os').mkdir('ran')")))
     assert not os.path.exists('ran')
 

@@ -1,6 +1,7 @@
 """What a release holds, gathered from a checkpoint and its work dir."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +13,12 @@ from hpm_mm.apis.loading import build_model, model_overrides, model_settings, st
 from hpm_mm.apis.publishing.public_config import public_config, start_of
 from hpm_mm.apis.publishing.run_record import read_log, read_results
 from hpm_mm.checkpoints import locate_checkpoint, native, read_checkpoint
-from hpm_mm.checkpoints.config_literals import saved_config
+from hpm_mm.checkpoints.config_literals import saved_config, unreadable_entries
 from hpm_mm.checkpoints.lineage import Lineage, lineage_from, lineage_of
 from hpm_mm.checkpoints.public_names import short_name, without_secrets
 from hpm_mm.checkpoints.sources import Source
 from hpm_mm.compat.config_text import config_text
-from hpm_mm.errors import UsageError
+from hpm_mm.errors import CheckpointWarning, UsageError
 from hpm_mm.models.backbone import ARCHS
 from hpm_mm.models.hpm import PART_TYPES
 
@@ -80,6 +81,9 @@ def prepare_release(
 ) -> Release:
     contents = read_checkpoint(source)
     header, config = dict(native.header_of(contents)), saved_config(contents)
+    if lost := ', '.join(unreadable_entries(contents)):
+        message = f"The release's config lacks {lost}: only plain values can be published."
+        warnings.warn(message, CheckpointWarning, stacklevel=3)
     header['lineage'] = _lineage(contents, config, source)
     if kind := native.downstream_kind(contents):
         if encoder_only or teacher or options:
