@@ -10,7 +10,7 @@ from hpm_mm.apis.request import CONFIG_KEYS, Request, total_batch
 from hpm_mm.errors import UsageError
 from hpm_mm.models.backbone import require_same_vit
 
-WARM_STEPS = {'neck.predictor': 50, 'neck': 300}
+NEW_PREDICTOR_STEPS, NEW_NECK_STEPS = 50, 300
 MAX_WARMUP_STEPS = 30
 
 
@@ -48,14 +48,17 @@ def start_from_checkpoint(cfg: Config, request: Request) -> dict[str, Any]:
 
 def _warm_start(header: dict[str, Any], is_plain_mae: bool) -> dict[str, Any]:
     """For the part that the checkpoint lacks, or has not finished learning."""
-    if not (start := header.get('warm_start')):
-        new = 'neck'
-        if 'neck' in header['model']:
-            new = '' if header['model']['head']['pred_loss'] else 'neck.predictor'
-        start = dict(new=new or None, steps=WARM_STEPS.get(new, 0))
-    if is_plain_mae and start['new'] != 'neck':
-        return dict(new=None, steps=0)
-    return dict(new=start['new'], steps=start['steps'])
+    if unfinished := header.get('warm_start'):
+        new, steps = unfinished['new'], unfinished['steps']
+    elif 'neck' not in header['model']:
+        new, steps = 'neck', NEW_NECK_STEPS
+    elif not header['model']['head']['pred_loss']:
+        new, steps = 'neck.predictor', NEW_PREDICTOR_STEPS
+    else:
+        new, steps = None, 0
+    if is_plain_mae and new != 'neck':
+        new, steps = None, 0
+    return dict(new=new, steps=steps)
 
 
 def fit_recipe(cfg: Config, request: Request, probe: Probe) -> None:
@@ -64,9 +67,7 @@ def fit_recipe(cfg: Config, request: Request, probe: Probe) -> None:
     steps_per_epoch = max(probe.num_images // batch, 1)
     rate = float(f'{fitting.PAPER_RATE_PER_IMAGE * batch:.2g}')
     request.choose(cfg, {'optim_wrapper.optimizer.lr': rate})
-    if cfg.optim_wrapper.optimizer.lr <= 0:  # the new part's rate is a multiple of it
-        return
-    if new:
+    if new and cfg.optim_wrapper.optimizer.lr > 0:  # the new part's rate is a multiple of it
         new_rate = fitting.choose_rate(batch, cfg.model.neck.embed_dims)
         warmup = min(cfg.param_scheduler.warmup_epochs, MAX_WARMUP_STEPS / steps_per_epoch)
         choices = {

@@ -6,6 +6,7 @@ from typing import Any
 
 from mmengine.config import Config
 
+from hpm_mm.apis.overrides import value_at
 from hpm_mm.apis.target_kind import predicts_normalized_pixels
 from hpm_mm.checkpoints import load_weights, native, read_checkpoint
 from hpm_mm.checkpoints.sources import Source
@@ -48,7 +49,7 @@ def build_model(contents: native.Checkpoint, settings: native.Settings) -> HPM:
     with config_mistakes():
         model = HPM(**settings) if 'neck' in settings else HPMEncoder(**settings)
     if 'neck' not in settings:
-        weights = {key: value for key, value in weights.items() if key.startswith('backbone.')}
+        weights = native.encoder_alone(weights)
     load_weights(model, weights)
     return model.eval()
 
@@ -72,7 +73,7 @@ def model_settings(
     for part in settings.keys() - set(names):
         raise UsageError(f'Only the encoder of {source} is loaded, which has no {part} to set.')
     for key in _OPEN_KEYS:
-        if key.partition('.')[0] in names and _at(settings, key) is None:
+        if key.partition('.')[0] in names and value_at(settings, key) is None:
             raise UsageError(
                 f'{source} does not record {key}, and its tensors do not tell. Give it to '
                 f'`hpm_mm.load_model`, or convert the file once: hpm publish FILE OUT_DIR '
@@ -89,7 +90,7 @@ def model_settings(
         settings['head']['norm_pix'] = predicts_normalized_pixels(build_model(contents, settings))
     for name in assumed:
         key, guess = _GUESSES[name]
-        notes += [f'does not record its {guess.format(_at(settings, key))}'] if guess else []
+        notes += [f'does not record its {guess.format(value_at(settings, key))}'] if guess else []
     for note in notes:
         warnings.warn(f'{source} {note}.', CheckpointWarning, stacklevel=3)
     return settings
@@ -102,7 +103,7 @@ def still_assumed(contents: native.Checkpoint, overrides: Mapping[str, Any] | No
     return [
         name
         for name, (key, _) in _GUESSES.items()
-        if name in assumed and _at(given.to_dict(), key) is None
+        if name in assumed and value_at(given, key) is None
     ]
 
 
@@ -121,9 +122,3 @@ def stated_by(cfg_options: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a command's options that say what a checkpoint leaves open."""
     keys = ['backbone.arch.num_heads', 'data_preprocessor.mean', 'data_preprocessor.std']
     return {key: cfg_options[f'model.{key}'] for key in keys if f'model.{key}' in cfg_options}
-
-
-def _at(settings: Any, key: str) -> Any:
-    for name in key.split('.'):
-        settings = settings.get(name) if isinstance(settings, dict) else settings
-    return settings

@@ -61,9 +61,10 @@ def knn(
         if torch.cuda.is_available():
             torch.cuda.set_device(int(os.environ['LOCAL_RANK']))
         distributed.init_process_group('nccl' if torch.cuda.is_available() else 'gloo')
-    sha256 = sha256_of(locate_checkpoint(checkpoint))
+    is_first = get_dist_info()[0] == 0
+    sha256 = sha256_of(locate_checkpoint(checkpoint)) if is_first else None
     metrics = _accuracies(load_encoder(checkpoint).to(get_device()), data)
-    if get_dist_info()[0] == 0:
+    if is_first:
         write_metrics(work_dir, metrics)
         with (work_dir / KNN_RECORD_NAME).open('a') as file:
             record = dict(sha256=sha256, data=short_name(Path(data)), metrics=metrics)

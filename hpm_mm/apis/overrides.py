@@ -53,6 +53,13 @@ def apply_options(cfg: Config, options: Mapping[str, Any] | None) -> None:
         _apply_option(cfg, key, value)
 
 
+def value_at(section: Any, key: str) -> Any:
+    """That of a dotted key, or None. A value on the way, as `arch='base'`, stands for its keys."""
+    for name in key.split('.'):
+        section = section.get(name) if isinstance(section, Mapping | Config) else section
+    return section
+
+
 def _apply_option(cfg: Config, key: str, value: Any) -> None:
     current = dict(_flatten(cfg.to_dict()))
     _check_key(key, current)

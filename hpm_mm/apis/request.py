@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from mmengine.config import Config
 
 from hpm_mm.apis import fitting
 from hpm_mm.apis.configs import load_config
-from hpm_mm.apis.overrides import apply_options
+from hpm_mm.apis.overrides import apply_options, value_at
 from hpm_mm.apis.probe import Probe
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models.backbone import ARCHS, as_sides, resolve_arch
@@ -107,7 +106,7 @@ class Request:
             if (asked := getattr(self, name)) is None:
                 continue
             key = CONFIG_KEYS.get(name)
-            saved = _saved_value(cfg, key) if key else batch
+            saved = value_at(cfg, key) if key else batch
             if name in MAY_CHANGE_ON_RESUME:
                 cfg.merge_from_dict({key: asked})
             elif not _agrees(name, asked, saved):
@@ -131,10 +130,6 @@ def total_batch(cfg: Config) -> int:
 def require_gpus(wanted: int) -> None:
     if 0 < (found := torch.cuda.device_count()) < wanted:
         raise UsageError(f'The run needs {wanted} GPUs, but there are {found}. Use --gpus {found}.')
-
-
-def _saved_value(cfg: Config, key: str) -> Any:
-    return reduce(lambda section, name: (section or {}).get(name), key.split('.'), cfg)
 
 
 def _agrees(name: str, asked: Any, saved: Any) -> bool:

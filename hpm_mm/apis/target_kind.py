@@ -4,7 +4,7 @@ import torch
 
 from hpm_mm.datasets import list_images, read_central_crop
 from hpm_mm.datasets.listing import DEMO_PHOTOS
-from hpm_mm.models import HPM, Mask
+from hpm_mm.models import HPM
 from hpm_mm.models.losses import standardize
 from hpm_mm.models.patches import take
 
@@ -20,9 +20,9 @@ def predicts_normalized_pixels(model: HPM) -> bool:
         torch.stack([read_central_crop(path, size) for path in paths])
     )
     patches = model.target_generator(images)
-    lots = torch.rand(patches.shape[:2], generator=torch.Generator().manual_seed(0))
-    order, num_masked = lots.argsort(dim=1), model.masking.num_masked(patches.shape[1])
-    mask = Mask(order[:, num_masked:], order[:, :num_masked])
+    with torch.random.fork_rng(devices=[]):  # the same mask each time, and the caller's seed kept
+        torch.default_generator.manual_seed(0)
+        mask = model.masking(torch.zeros(patches.shape[:2]), num_hard=0)
     guess, raw = model.decode(images, mask)[0], take(patches, mask.masked)
     raw_error, normalized_error = (
         float((guess - target).square().mean() / target.square().mean())

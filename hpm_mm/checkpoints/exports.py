@@ -33,7 +33,7 @@ class Encoder:
     assumed: list[str]  # what the source file did not record
 
     def named_as(self, layout: KeyMap) -> Weights:
-        return {str(layout.to_theirs(key)): value.clone() for key, value in self.weights.items()}
+        return {str(layout.to_theirs(key)): value for key, value in self.weights.items()}
 
     def in_unit_range(self, name: str) -> list[float]:
         return [round(value / PIXEL_MAX, 9) for value in getattr(self, name)]

@@ -70,7 +70,7 @@ def convert(
             norm_pix = layout is layouts.MMPRETRAIN if stated.norm_pix is None else stated.norm_pix
             settings |= _decoder_settings(weights, stated, norm_pix)
         else:
-            weights = {key: value for key, value in weights.items() if key.startswith('backbone.')}
+            weights = native.encoder_alone(weights)
     except KeyError as error:
         raise UsageError(f'{source} lacks the tensor {layout.to_theirs(error.args[0])}.') from None
     if _has(weights, 'neck.predictor.'):
@@ -116,7 +116,7 @@ def _rename(theirs: Weights, layout: KeyMap, source: object) -> Weights:
             f'in the model: {some_of(unknown, 3)}'
         )
     if layout is layouts.MMPRETRAIN and not _has(weights, 'neck.reconstructor.layers.'):
-        return {key: value for key, value in weights.items() if key.startswith('backbone.')}
+        return native.encoder_alone(weights)
     for key in weights.keys() & {'neck.predictor.output.weight', 'neck.predictor.output.bias'}:
         # The authors average this layer's outputs, which is what its mean row computes.
         weights[key] = weights[key].mean(dim=0, keepdim=True)

@@ -63,6 +63,10 @@ def part_of(weights: dict[str, Tensor], name: str) -> dict[str, Tensor]:
     return {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
 
 
+def encoder_alone(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key: value for key, value in weights.items() if key.startswith('backbone.')}
+
+
 def with_teacher_as_student(checkpoint: Checkpoint, source: object) -> Checkpoint:
     """The teacher has no reconstructor, so that stays the student's."""
     if not (teacher := part_of(checkpoint['state_dict'], 'teacher')):

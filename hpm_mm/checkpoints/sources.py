@@ -58,11 +58,11 @@ def locate_checkpoint(source: Source) -> Path:
     if is_url(resolved):
         return download.download_url(resolved)
     if resolved.startswith(HUB_PREFIX):
-        return _weights_in(download.download_from_hub(resolved.removeprefix(HUB_PREFIX)))
+        return _checked_weights_in(download.download_from_hub(resolved.removeprefix(HUB_PREFIX)))
     path = Path(os.path.expanduser(source))
     if not path.exists():  # a name in the zoo
         return _checked(Path(resolved))
-    return _weights_in(path) if path.is_dir() else path
+    return _checked_weights_in(path) if path.is_dir() else path
 
 
 def public_name(source: Source) -> str:
@@ -85,9 +85,14 @@ def _weights_in(folder: Path) -> Path:
             return folder / name
     released = sorted(folder.glob(download.RELEASE_FILES))
     if len(released) == 1:
-        return _checked(released[0])
+        return released[0]
     problem = 'several releases' if released else 'no checkpoint of a run, a release or a hub model'
     raise UsageError(f'The folder {folder} holds {problem}. Give a .pth or .safetensors file.')
+
+
+def _checked_weights_in(folder: Path) -> Path:
+    path = _weights_in(folder)
+    return _checked(path) if path.match(download.RELEASE_FILES) else path
 
 
 def _checked(release: Path) -> Path:

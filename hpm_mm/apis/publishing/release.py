@@ -10,6 +10,7 @@ from typing import Any
 from mmengine.config import Config
 
 from hpm_mm.apis.loading import build_model, model_overrides, model_settings, still_assumed
+from hpm_mm.apis.overrides import value_at
 from hpm_mm.apis.publishing.public_config import public_config, start_of
 from hpm_mm.apis.publishing.run_record import read_log, read_results
 from hpm_mm.checkpoints import locate_checkpoint, native, read_checkpoint
@@ -70,10 +71,7 @@ class Release:
         return sum(tensor.numel() for tensor in self.checkpoint['state_dict'].values())
 
     def setting(self, key: str) -> Any:
-        value: Any = self.config
-        for name in key.split('.'):
-            value = value.get(name) if isinstance(value, Mapping | Config) else None
-        return value
+        return value_at(self.config, key)
 
 
 def prepare_release(
