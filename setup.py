@@ -48,6 +48,7 @@ setup(
         'rich',
         'safetensors',
         'setuptools',  # mmengine imports distutils, which Python 3.12 dropped
+        'timm>=1.0.19',
     ],
     extras_require={
         'det': ['mmdet>=3.3,<4'],
@@ -59,7 +60,8 @@ setup(
             'pytest',
             'pytest-xdist',
             'ruff',
-            'timm',
+            'scipy',
+            'tensorboard',
             'types-PyYAML',
             # Together these two break mmpretrain, and the tests check the repair.
             'pycocotools',

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
 from mmpretrain.registry import MODELS
 from PIL import Image
@@ -76,7 +77,21 @@ def tiny_config(images, name=BASE_CONFIG):
     cfg.auto_scale_lr.base_batch_size = 1
     cfg.optim_wrapper.precision = 'float32'
     cfg.default_hooks.checkpoint.update(max_time_share=1, max_keep_ckpts=-1)
+    del cfg.default_hooks.curves  # it takes longer than such a run
     return cfg
+
+
+def write_timm_vit(folder='target', patch_size=8, **arguments):
+    """A random ViT of timm, 24 wide, saved as timm saves it. Its normalisation is not ours."""
+    shape = dict(
+        img_size=32, patch_size=patch_size, embed_dim=24, depth=2, num_heads=2, **arguments
+    )
+    overlay = dict(mean=(0.1, 0.2, 0.3), std=(0.6, 0.5, 0.4), input_size=(3, 32, 32))
+    network = timm.create_model('vit_tiny_patch16_224', pretrained_cfg_overlay=overlay, **shape)
+    for parameter in network.parameters():
+        parameter.data.add_(0.1 * torch.randn_like(parameter))
+    timm.models._hub.save_for_hf(network, folder, model_args=shape, safe_serialization=True)
+    return network.eval()
 
 
 def write_photos(folder, count):

@@ -1,3 +1,4 @@
+import socket
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -7,6 +8,7 @@ import torch
 from hypothesis import settings
 from mmengine.logging import MessageHub, MMLogger
 from mmengine.registry import DefaultScope
+from mmengine.visualization import Visualizer
 
 import hpm_mm
 from hpm_mm.apis import load_config
@@ -26,7 +28,7 @@ def seeded_in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv('TORCH_HOME', str(tmp_path / 'torch_home'))
     torch.manual_seed(0)
     # mmengine would hand a run the logger of one that had its name in the same second.
-    for shared in (MMLogger, MessageHub, DefaultScope):
+    for shared in (MMLogger, MessageHub, DefaultScope, Visualizer):
         shared._instance_dict.clear()
 
 
@@ -93,8 +95,8 @@ def labelled(tmp_path_factory):
 def benchmark(finished_run, labelled):
     """Writes a task's ViT-B config, shrunk by options alone, with 4 steps of 2 images."""
 
-    def write(task, **more):
-        cfg = load_config(BENCHMARKS[task])
+    def write(task, name=None, **more):
+        cfg = load_config(name or BENCHMARKS[task])
         options = {
             'data_root': str(labelled[task]),
             'model.backbone.init_cfg.checkpoint': str(finished_run),
@@ -114,3 +116,12 @@ def benchmark(finished_run, labelled):
         return f'{task}.py'
 
     return write
+
+
+@pytest.fixture
+def env():
+    """Where the ranks of a launcher meet."""
+    with socket.socket() as listener:
+        listener.bind(('127.0.0.1', 0))
+        port = str(listener.getsockname()[1])
+    return dict(PORT=port, MASTER_PORT=port, MASTER_ADDR='127.0.0.1')

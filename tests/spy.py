@@ -21,7 +21,8 @@ class SpyHook(Hook):
         model_of(runner).neck.register_forward_pre_hook(self.see_mask)
 
     def see_mask(self, neck, arguments):
-        self.mask = arguments[-1]
+        if neck.training:
+            self.mask = arguments[-1]
 
     def before_train_iter(self, runner, batch_idx, data_batch=None):
         self.rate = runner.optim_wrapper.optimizer.param_groups[0]['lr']

@@ -8,7 +8,11 @@ default_hooks = dict(
     checkpoint_format=dict(type='CheckpointFormatHook'),
     accumulated_rate=dict(type='AccumulatedRateHook'),
     skipped_files=dict(type='SkippedFilesHook'),
-    panel=dict(type='PanelHook'),
+    speed=dict(type='SpeedHook'),
+    monitor=dict(type='MonitorHook', num_images=256),
+    knn=dict(type='KNNHook', data_root=None),
+    panel=dict(type='PanelHook', num_images=6),
+    curves=dict(type='CurvesHook'),
 )
 visualizer = dict(type='UniversalVisualizer', vis_backends=[dict(type='LocalVisBackend')])
 

@@ -6,7 +6,9 @@ default_hooks = dict(
     buffers=dict(type='BroadcastBuffersHook'),
     results=dict(type='ResultsHook', num_pictures=8),
 )
-del _base_.default_hooks.panel
+# These watch pre-training.
+del _base_.default_hooks.monitor, _base_.default_hooks.knn
+del _base_.default_hooks.panel, _base_.default_hooks.curves
 
 val_cfg = dict()
 test_cfg = dict()

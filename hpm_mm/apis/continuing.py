@@ -1,5 +1,6 @@
 """`hpm pretrain --init`: the model that a checkpoint gives, and a recipe that does not harm it."""
 
+import copy
 from typing import Any
 
 from mmengine.config import Config
@@ -7,8 +8,10 @@ from mmengine.config import Config
 from hpm_mm.apis import fitting, front_door
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, total_batch
+from hpm_mm.apis.target_names import config_for_target, name_of_target
 from hpm_mm.errors import UsageError
 from hpm_mm.models.backbone import require_same_vit
+from hpm_mm.models.targets import target_config
 
 NEW_PREDICTOR_STEPS, NEW_NECK_STEPS = 50, 300
 MAX_WARMUP_STEPS = 30
@@ -34,24 +37,39 @@ def start_from_checkpoint(cfg: Config, request: Request) -> dict[str, Any]:
     model.backbone.update(backbone)
     model.data_preprocessor.update({k: settings['data_preprocessor'][k] for k in ('mean', 'std')})
     model.init_cfg = dict(type='Pretrained', checkpoint=source)
+    keeps_target = _choose_target(cfg, request, settings.get('target_generator'))
     if 'neck' in settings:
         model.neck.update(settings['neck'])
-        model.head.norm_pix = settings['head']['norm_pix']
+        model.head.norm_pix = keeps_target and settings['head']['norm_pix']
         model.head.pred_loss = settings['head']['pred_loss'] or model.head.pred_loss
     else:
         model.neck.update(fitting.choose_decoders(backbone['arch']['embed_dims']))
     is_plain_mae = request.cfg_options.get('model.head.pred_loss', True) is None
-    model.warm_start = _warm_start(header, is_plain_mae)
-    taken = (CONFIG_KEYS['init'], CONFIG_KEYS['model'])
+    model.warm_start = _warm_start(header, is_plain_mae, keeps_target)
+    taken = [CONFIG_KEYS[name] for name in ('init', 'model', 'target')]
     return {key: value for key, value in request.as_options().items() if key not in taken}
 
 
-def _warm_start(header: dict[str, Any], is_plain_mae: bool) -> dict[str, Any]:
+def _choose_target(cfg: Config, request: Request, saved: dict[str, Any] | None) -> bool:
+    """The checkpoint's, unless the request has another. Returns whether it is the checkpoint's."""
+    saved = target = saved and target_config(saved)
+    if request.target is not None:
+        asked = config_for_target(request.target)
+        target = saved if name_of_target(asked) == name_of_target(saved) else asked
+    if target and 'model.target_generator.type' not in request.cfg_options:
+        cfg.model.target_generator = target
+    trial = copy.deepcopy(cfg)
+    request.choose(trial, {})
+    return name_of_target(trial.model.get('target_generator')) == name_of_target(saved)
+
+
+def _warm_start(header: dict[str, Any], is_plain_mae: bool, keeps_target: bool) -> dict[str, Any]:
     """For the part that the checkpoint lacks, or has not finished learning."""
-    if unfinished := header.get('warm_start'):
-        new, steps = unfinished['new'], unfinished['steps']
-    elif 'neck' not in header['model']:
+    new: str | None
+    if 'neck' not in header['model'] or not keeps_target:
         new, steps = 'neck', NEW_NECK_STEPS
+    elif unfinished := header.get('warm_start'):
+        new, steps = unfinished['new'], unfinished['steps']
     elif not header['model']['head']['pred_loss']:
         new, steps = 'neck.predictor', NEW_PREDICTOR_STEPS
     else:

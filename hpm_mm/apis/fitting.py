@@ -10,6 +10,9 @@ PAPER_RATE_PER_IMAGE = 1.5e-4 / 256
 SMALL_BATCH_RATE_TIMES_WIDTH = 1e-3 * 192
 WARMUP_SHARE, MAX_WARMUP_EPOCHS = 0.2, 40
 MAX_WORKERS = 10
+MIN_WATCHED, MAX_WATCHED, SAMPLES_PER_WATCHED = 16, 256, 1000
+HELD_OUT_SHARE, MAX_HELD_OUT_SHARE = 0.02, 0.05
+MIN_KNN_IMAGES, MAX_KNN_IMAGES, SAMPLES_PER_KNN_IMAGE = 500, 50_000, 100
 # By the widest encoder that gets them.
 DECODERS = {
     192: dict(embed_dims=128, num_layers=4, num_heads=4),
@@ -52,6 +55,22 @@ def short_run_rate(batch: int, width: int) -> float:
 
 def choose_warmup(epochs: int) -> float:
     return round(min(WARMUP_SHARE * epochs, MAX_WARMUP_EPOCHS), 2)
+
+
+def choose_watched(num_samples: int) -> int:
+    """How many images to score, so that a look costs about a thousandth of a process's run."""
+    return min(max(num_samples // SAMPLES_PER_WATCHED, MIN_WATCHED), MAX_WATCHED)
+
+
+def choose_held_out(num_images: int, num_watched: int) -> int:
+    """None of a folder so small that training would miss them."""
+    if MAX_HELD_OUT_SHARE * num_images < MIN_WATCHED:
+        return 0
+    return min(num_watched, max(int(HELD_OUT_SHARE * num_images), MIN_WATCHED))
+
+
+def choose_knn_images(num_samples: int) -> int:
+    return min(max(num_samples // SAMPLES_PER_KNN_IMAGE, MIN_KNN_IMAGES), MAX_KNN_IMAGES)
 
 
 def choose_workers(num_processes: int, on_gpu: bool) -> int:

@@ -16,6 +16,7 @@ from hpm_mm.apis.loading import model_settings, stated_by
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.processes import run_in_processes
 from hpm_mm.apis.request import Request, total_batch
+from hpm_mm.apis.target_names import name_of_target
 from hpm_mm.apis.training import WORK_DIRS, train
 from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
 from hpm_mm.checkpoints.sources import Source, resolve_source
@@ -135,17 +136,27 @@ def _describe(cfg: Config, probe: Probe) -> str:
         device = f'{cfg.num_processes} x {device}'
         seconds *= 1 if on_gpu else cfg.num_processes  # CPU ranks share the same cores
     precision = resolve_precision(cfg.optim_wrapper.precision, probe.device)
+    held_out = f', and {probe.num_held_out:,} held out' if probe.num_held_out else ''
     accumulation = f' (accumulated in {counts} parts)' if counts > 1 else ''
     return (
-        f'Images      {probe.num_images:,} in {loader.dataset.data_root}\n'
+        f'Images      {probe.num_images:,} in {loader.dataset.data_root}{held_out}\n'
         f'Model       ViT of width {backbone.embed_dims} with {backbone.num_layers} blocks, on '
         f'{height}x{width} pixels in patches of {backbone.patch_size}\n'
+        f'{_describe_target(cfg, probe)}'
         f'Recipe      {epochs} epochs ({steps:,} steps), batch {batch}{accumulation}, '
         f'rate {cfg.optim_wrapper.optimizer.lr:g}, '
         f'warm-up {cfg.param_scheduler.warmup_epochs:g} epochs\n'
         f'{_describe_start(cfg, steps)}'
         f'Device      {device}, {precision}\n'
         f'Time        about {_duration(seconds)}'
+    )
+
+
+def _describe_target(cfg: Config, probe: Probe) -> str:
+    if not (target := cfg.model.get('target_generator')):
+        return ''
+    return (
+        f'Target      {name_of_target(target)}, of width {probe.model.target_generator.out_dims}\n'
     )
 
 

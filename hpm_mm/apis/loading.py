@@ -13,6 +13,7 @@ from hpm_mm.checkpoints.sources import Source
 from hpm_mm.errors import CheckpointWarning, UsageError, config_mistakes, did_you_mean
 from hpm_mm.models import HPM, HPMEncoder
 
+_PARTS = (*HPM.PARTS, 'target_generator')
 # A registry imports and calls whatever these name, so a file must never supply them.
 _CODE_KEYS = ('type', '_scope_', 'init_cfg')
 # A file of another project may show these neither in its tensors nor in a config.
@@ -32,8 +33,8 @@ def load_model(checkpoint: Source, **overrides: dict[str, Any]) -> HPM:
         checkpoint: A file in any known layout, a folder, a URL, a zoo name or a Hugging Face id.
         overrides: Settings that leave the tensors as they are, by part: `head=dict(norm_pix=True)`.
     """
-    for part in overrides.keys() - set(HPM.PARTS):
-        raise UsageError(f'The model has no part {part}.{did_you_mean(part, HPM.PARTS)}')
+    for part in overrides.keys() - set(_PARTS):
+        raise UsageError(f'The model has no part {part}.{did_you_mean(part, _PARTS)}')
     contents = read_checkpoint(checkpoint)
     return build_model(contents, model_settings(contents, checkpoint, overrides))
 
@@ -64,6 +65,8 @@ def model_settings(
     native.require_pretraining(contents, source)
     saved = native.settings_of(contents)
     names = HPM.PARTS if 'neck' in saved and not encoder_only else HPMEncoder.PARTS
+    if 'neck' in names and 'target_generator' in saved:
+        names = _PARTS
     with config_mistakes():
         parts = Config(
             {name: {k: v for k, v in saved[name].items() if k not in _CODE_KEYS} for name in names}
@@ -71,7 +74,8 @@ def model_settings(
         parts.merge_from_dict(dict(overrides or {}))
     settings = parts.to_dict()
     for part in settings.keys() - set(names):
-        raise UsageError(f'Only the encoder of {source} is loaded, which has no {part} to set.')
+        what = 'pixel model' if 'neck' in names else 'encoder'
+        raise UsageError(f'Only the {what} of {source} is loaded, which has no {part} to set.')
     for key in _OPEN_KEYS:
         if key.partition('.')[0] in names and value_at(settings, key) is None:
             raise UsageError(
@@ -110,7 +114,7 @@ def still_assumed(contents: native.Checkpoint, overrides: Mapping[str, Any] | No
 def model_overrides(cfg_options: Mapping[str, Any]) -> dict[str, Any]:
     """For a command that has no config, and whose options can only be about the checkpoint."""
     for key in cfg_options:
-        if not key.startswith(tuple(f'model.{part}.' for part in HPM.PARTS)):
+        if not key.startswith(tuple(f'model.{part}.' for part in _PARTS)):
             raise UsageError(
                 f'Here --cfg-options takes only settings of the model, such as '
                 f'model.backbone.arch.num_heads=12; not {key}.'

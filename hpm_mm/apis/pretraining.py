@@ -11,12 +11,15 @@ from mmengine.config import Config
 
 from hpm_mm.apis import continuing, fitting, front_door
 from hpm_mm.apis.configs import load_config
+from hpm_mm.apis.overrides import value_at
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus, total_batch
 from hpm_mm.checkpoints import latest_checkpoint
-from hpm_mm.datasets.listing import DEMO_PHOTOS, PANEL_NAME
+from hpm_mm.datasets.listing import CURVES_NAME, DEMO_PHOTOS, PANEL_NAME
+from hpm_mm.engine.hooks.results import METRICS_NAME
 from hpm_mm.errors import UsageError, require_count, require_flag
 from hpm_mm.models.backbone import ARCHS, as_sides
+from hpm_mm.models.timm_vit import patch_size_of
 
 CONFIG_NAME = 'hpm_pretrain.py'
 TEMPLATE = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
@@ -40,6 +43,8 @@ def pretrain(
     img_size: int | tuple[int, int] | None = None,
     patch_size: int | None = None,
     init: str | os.PathLike[str] | None = None,
+    target: str | None = None,
+    knn: str | os.PathLike[str] | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     gpus: int | None = None,
@@ -66,6 +71,8 @@ def pretrain(
         img_size=img_size,
         patch_size=patch_size,
         init=None if init is None else front_door.source_of(init, resume),
+        target=target,
+        knn=None if knn is None else front_door.real_path('--knn', knn),
         epochs=epochs,
         batch_size=batch_size,
         gpus=gpus,
@@ -87,6 +94,7 @@ def pretrain(
         f'Checkpoint  {latest_checkpoint(work_dir)}\n'
         f'Config      {work_dir / CONFIG_NAME}\n'
         f'Picture     {work_dir / PANEL_NAME}\n'
+        f'Curves      {work_dir / CURVES_NAME}, and their last values in {METRICS_NAME}\n'
         f'Try it      hpm visualize {shlex.quote(str(work_dir))} IMAGES... --out panels'
     )
     return work_dir
@@ -109,13 +117,13 @@ def _new_config(request: Request) -> tuple[Config, Probe]:
         cfg.model.neck.update(fitting.choose_decoders(ARCHS[cfg.model.backbone.arch]['embed_dims']))
     request.choose(cfg, front_door.FRONT_DOOR_OPTIONS | asked)
     if request.patch_size is None and not request.init:
-        patch_size = fitting.choose_patch_size(min(as_sides(cfg.model.backbone.img_size)))
-        request.choose(cfg, {CONFIG_KEYS['patch_size']: patch_size})
+        request.choose(cfg, {CONFIG_KEYS['patch_size']: _default_patch_size(cfg)})
 
     epochs, processes = cfg.train_cfg.max_epochs, cfg.num_processes
     require_count('The number of epochs', epochs)
     require_gpus(processes)
     probe = Probe(cfg)
+    _fit_monitors(cfg, request, probe)
     request.fit_batch(
         cfg, probe, fitting.choose_batch(probe.num_images * epochs, processes, on_gpu)
     )
@@ -134,3 +142,26 @@ def _new_config(request: Request) -> tuple[Config, Probe]:
     if request.init:
         continuing.fit_recipe(cfg, request, probe)
     return cfg, probe
+
+
+def _fit_monitors(cfg: Config, request: Request, probe: Probe) -> None:
+    num_samples = probe.num_images * cfg.train_cfg.max_epochs
+    num_watched = fitting.choose_watched(num_samples // cfg.num_processes)
+    choices = {
+        'default_hooks.monitor.num_images': num_watched,
+        'default_hooks.knn.max_images': fitting.choose_knn_images(num_samples),
+    }
+    request.choose(cfg, choices)
+    num_watched = value_at(cfg, 'default_hooks.monitor.num_images')
+    if num_watched and probe.num_held_out == 0:
+        key = 'train_dataloader.dataset.num_held_out'
+        request.choose(cfg, {key: fitting.choose_held_out(probe.num_images, num_watched)})
+        probe.num_held_out = value_at(cfg, key)
+        probe.num_images -= probe.num_held_out
+
+
+def _default_patch_size(cfg: Config) -> int:
+    target = cfg.model.get('target_generator') or {}
+    if target.get('type') == 'TimmTarget' and 'model' in target:
+        return patch_size_of(target['model'], has_own_weights=not target.get('checkpoint'))
+    return fitting.choose_patch_size(min(as_sides(cfg.model.backbone.img_size)))

@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from hpm_mm.compat.half_precision_boxes import keep_boxes_in_float32
-from hpm_mm.datasets import Draw
+from hpm_mm.datasets import Draw, HPMImageFolder
 from hpm_mm.errors import config_mistakes
 
 # A CPU gets no faster with more, and shares its memory with everything else.
@@ -49,6 +49,7 @@ class Probe:
             if isinstance(module, _BatchNorm):
                 module.eval()  # so that it takes one image
         self.num_images = len(dataset)
+        self.num_held_out = len(dataset.held_out) if isinstance(dataset, HPMImageFolder) else None
 
         def read(part: int) -> dict[str, Any]:
             return dataset[Draw(part * len(dataset) // NUM_IMAGES_READ, seed=part)]

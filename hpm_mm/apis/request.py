@@ -13,6 +13,7 @@ from hpm_mm.apis import fitting
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import apply_options, value_at
 from hpm_mm.apis.probe import Probe
+from hpm_mm.apis.target_names import config_for_target, name_of_target
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models.backbone import ARCHS, as_sides, resolve_arch
 
@@ -23,6 +24,8 @@ CONFIG_KEYS = {
     'checkpoint': 'model.backbone.init_cfg.checkpoint',
     'init': 'model.init_cfg.checkpoint',
     'model': 'model.backbone.arch',
+    'target': 'model.target_generator',
+    'knn': 'default_hooks.knn.data_root',
     'img_size': 'model.backbone.img_size',
     'patch_size': 'model.backbone.patch_size',
     'epochs': 'train_cfg.max_epochs',
@@ -43,6 +46,8 @@ class Request:
     checkpoint: str | None = None
     init: str | None = None
     model: str | None = None
+    target: str | None = None
+    knn: str | None = None
     patch_size: int | None = None
     img_size: int | tuple[int, int] | None
     epochs: int | None
@@ -68,7 +73,10 @@ class Request:
 
     def as_options(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in CONFIG_KEYS}
-        return {CONFIG_KEYS[name]: value for name, value in given.items() if value is not None}
+        options = {CONFIG_KEYS[name]: value for name, value in given.items() if value is not None}
+        if self.target is not None:
+            options[CONFIG_KEYS['target']] = config_for_target(self.target)
+        return options
 
     def choose(self, cfg: Config, choices: dict[str, Any]) -> None:
         """Set `choices`, except where the user's `cfg_options` say otherwise."""
@@ -106,10 +114,11 @@ class Request:
             if (asked := getattr(self, name)) is None:
                 continue
             key = CONFIG_KEYS.get(name)
-            saved = value_at(cfg, key) if key else batch
+            saved: Any = value_at(cfg, key) if key else batch
             if name in MAY_CHANGE_ON_RESUME:
                 cfg.merge_from_dict({key: asked})
             elif not _agrees(name, asked, saved):
+                saved = name_of_target(saved) if name == 'target' else saved
                 raise UsageError(
                     f'The run in {path.parent} has {_flag(name)} {saved}, so it cannot resume with '
                     f'{asked}. Ask for the same, or start a new run in another --work-dir.'
@@ -135,6 +144,8 @@ def require_gpus(wanted: int) -> None:
 def _agrees(name: str, asked: Any, saved: Any) -> bool:
     if name == 'img_size':
         return as_sides(asked) == as_sides(saved)
+    if name == 'target':
+        return name_of_target(config_for_target(asked)) == name_of_target(saved)
     if name == 'model':
         return resolve_arch(asked) == resolve_arch(saved)
     # A work dir's latest checkpoint may be a later one by now.

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-import torch
+import numpy as np
 from mmengine.device import get_device
 
 from hpm_mm.apis.loading import load_model
@@ -13,18 +13,23 @@ from hpm_mm.datasets import list_images, read_central_crop
 from hpm_mm.datasets.images import UnreadableImageError
 from hpm_mm.datasets.listing import PANEL_SUFFIX, is_panel
 from hpm_mm.errors import UsageError
-from hpm_mm.models.inspection import inspect_images
+from hpm_mm.models.inspection import inspect_images, predicts_pixels
 from hpm_mm.visualization import draw_panel
 
 StrPath = str | os.PathLike[str]
 
 
 def visualize(
-    checkpoint: StrPath, images: StrPath | Iterable[StrPath], out: StrPath, seed: int = 0
+    checkpoint: StrPath,
+    images: StrPath | Iterable[StrPath],
+    out: StrPath,
+    seed: int = 0,
+    arrays: bool = False,
 ) -> list[Path]:
     """Draw a panel into `out` for each of `images`, files or folders, and return their paths.
 
-    An unreadable image is an error, raised once all the others are drawn.
+    With `arrays`, each panel has its difficulty map beside it, as float32 (rows, columns) in an
+    `.npy` file. An unreadable image is an error, raised once all the others are drawn.
     """
     sources = _expand([images] if isinstance(images, str | os.PathLike) else images)
     model = load_model(checkpoint).to(get_device())
@@ -38,11 +43,16 @@ def visualize(
             problems.append(str(error))
             continue
         # An image's mask does not depend on which others are drawn with it.
-        torch.manual_seed(seed)
-        panel = draw_panel(inspect_images(model, pixels[None]))
+        [sample] = inspect_images(model, pixels[None], seed)
+        if arrays and sample.difficulty is None:
+            raise UsageError('This model is a plain MAE, with no difficulty maps for --arrays.')
         out.mkdir(parents=True, exist_ok=True)
-        panel.save(out / name, compress_level=1)
+        draw_panel([sample]).save(out / name, compress_level=1)
+        if arrays:
+            np.save((out / name).with_suffix('.npy'), np.asarray(sample.difficulty))
         panels.append(out / name)
+    if panels and not predicts_pixels(model):
+        print('This model predicts features, not pixels, so its panels show no reconstruction.')
     if problems:
         raise UsageError('\n'.join([*problems, f'Drew {len(panels)} of {len(sources)} in {out}.']))
     return panels

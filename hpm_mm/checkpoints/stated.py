@@ -12,7 +12,7 @@ from hpm_mm.checkpoints.native import EXPORT_KEY, Checkpoint
 from hpm_mm.errors import UsageError
 
 # A Hugging Face model is a folder with these files.
-HUB_WEIGHTS = ('model.safetensors', 'pytorch_model.bin')
+HUB_WEIGHTS = ('model.safetensors', 'open_clip_model.safetensors', 'pytorch_model.bin')
 HUB_CONFIG, HUB_PREPROCESSOR = 'config.json', 'preprocessor_config.json'
 
 PIXEL_MAX = 255

@@ -15,6 +15,7 @@ PATH_KEYS = {
     'ann_file',
     'checkpoint',
     'data_root',
+    'held_out_dir',
     'image_dir',
     'load_from',
     'out_dir',

@@ -6,8 +6,9 @@ from typing import Any
 from mmpretrain.registry import DATASETS
 from torch.utils.data import Dataset
 
+from hpm_mm.datasets.held_out import split_held_out
 from hpm_mm.datasets.images import RandomCrop, Size
-from hpm_mm.datasets.listing import PackedPaths, list_images
+from hpm_mm.datasets.listing import PackedPaths
 from hpm_mm.datasets.sampler import seed_of
 from hpm_mm.datasets.stand_ins import read_or_stand_in
 
@@ -20,6 +21,9 @@ class HPMImageFolder(Dataset[dict[str, Any]]):
 
     Args:
         img_size: (height, width). `HPMTrainLoop` fills in the model's.
+        held_out_dir: Images that the run is scored on, and does not train on.
+        num_held_out: Without that folder, this many of `data_root` are set aside. Without either,
+            a `data_root` called `train` uses the `val` beside it.
     """
 
     def __init__(
@@ -29,9 +33,12 @@ class HPMImageFolder(Dataset[dict[str, Any]]):
         crop_area: tuple[float, float] = (0.2, 1.0),
         crop_ratio: tuple[float, float] = (3 / 4, 4 / 3),
         flip_prob: float = 0.5,
+        held_out_dir: str | None = None,
+        num_held_out: int = 0,
     ) -> None:
         self.data_root = data_root
-        self.paths = PackedPaths(list_images(data_root))
+        splits = split_held_out(data_root, num_held_out, held_out_dir)
+        self.paths, self.held_out = map(PackedPaths, splits)
         self.crop = RandomCrop(img_size, crop_area, crop_ratio, flip_prob)
         self.metainfo: dict[str, Any] = {}  # mmengine warns about a dataset without
 

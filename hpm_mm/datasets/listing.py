@@ -15,6 +15,7 @@ IMAGE_SUFFIXES = (
 DEMO_PHOTOS = Path(__file__).parents[1] / 'demo_photos'
 # The pictures that we draw, which must never pass for data.
 PANEL_NAME = 'hard_patches.png'
+CURVES_NAME = 'training_curves.png'
 PANEL_SUFFIX = '.hpm.png'
 
 
@@ -45,7 +46,7 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
 
 
 def is_panel(name: str) -> bool:
-    return name == PANEL_NAME or name.endswith(PANEL_SUFFIX)
+    return name.startswith((PANEL_NAME, CURVES_NAME)) or name.endswith(PANEL_SUFFIX)
 
 
 def is_shown(name: str) -> bool:

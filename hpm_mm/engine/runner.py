@@ -12,12 +12,19 @@ from mmengine.runner import EpochBasedTrainLoop, Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from hpm_mm.checkpoints import latest_checkpoint, load_weights, locate_checkpoint, read_checkpoint
+from hpm_mm.checkpoints import (
+    latest_checkpoint,
+    load_weights,
+    locate_checkpoint,
+    native,
+    read_checkpoint,
+)
 from hpm_mm.checkpoints.lineage import lineage_from
 from hpm_mm.checkpoints.native import Checkpoint
 from hpm_mm.compat import cpu_ranks
 from hpm_mm.compat.file_client_warning import silence_file_client_warning
 from hpm_mm.compat.missing_compiler_noise import quiet_version_checks
+from hpm_mm.compat.mlflow_files import allow_default_mlflow_store
 from hpm_mm.compat.mmseg_warnings import silence_metric_prefix_warning
 from hpm_mm.engine.hooks import HPMEMAHook
 from hpm_mm.engine.loop import applicable_options, model_of
@@ -26,6 +33,7 @@ from hpm_mm.engine.saved_config import save_config
 from hpm_mm.engine.schedules import StatelessLR
 from hpm_mm.errors import UsageError, config_mistakes
 from hpm_mm.models import HPM, HPMEncoder
+from hpm_mm.models.targets import require_same_target
 
 
 def refuse_used_work_dir(work_dir: Path, resumed_file: str | None = None) -> None:
@@ -62,6 +70,7 @@ class HPMRunner(Runner):
             refuse_used_work_dir(Path(work_dir))
         elif self.trains and kwargs.get('load_from'):
             refuse_used_work_dir(Path(work_dir), resumed_file=kwargs['load_from'])
+        allow_default_mlflow_store(kwargs.get('visualizer'))
         with config_mistakes():
             super().__init__(model, work_dir, *args, **kwargs)
 
@@ -157,6 +166,8 @@ class HPMRunner(Runner):
         # Not mapped, or the optimiser would keep its state in a file that the run deletes.
         is_downstream = not isinstance(model_of(self), HPM)
         checkpoint = read_checkpoint(filename, mapped=False, with_head=is_downstream)
+        if not is_downstream and 'neck' in native.settings_of(checkpoint):
+            require_same_target(native.settings_of(checkpoint), model_of(self).settings)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         load_weights(model_of(self), checkpoint['state_dict'])
         if self._resume:

@@ -7,9 +7,12 @@ from hpm_mm.models.head import HPMPretrainHead
 from hpm_mm.models.hpm import HPM
 from hpm_mm.models.masking import HardPatchMasking, Mask
 from hpm_mm.models.neck import HPMPretrainDecoder
+from hpm_mm.models.targets import EMATarget, FeatureTarget, TimmTarget
 
 __all__ = [
     'HPM',
+    'EMATarget',
+    'FeatureTarget',
     'HPMDataPreprocessor',
     'HPMEncoder',
     'HPMPretrainDecoder',
@@ -17,4 +20,5 @@ __all__ = [
     'HPMViT',
     'HardPatchMasking',
     'Mask',
+    'TimmTarget',
 ]

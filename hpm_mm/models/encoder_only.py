@@ -29,4 +29,4 @@ class HPMEncoder(HPM):
             'patches. `hpm pretrain IMAGES --init CHECKPOINT` trains new decoders for it.'
         )
 
-    loss = draw_mask = decode = predict_difficulty = _refuse
+    loss = make_target = draw_mask = decode = predict_difficulty = _refuse

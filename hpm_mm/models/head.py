@@ -1,5 +1,6 @@
 """From the decoders' outputs to the two losses. B batch, M masked, D the target's width."""
 
+import torch.nn.functional as F
 from mmengine.model import BaseModule
 from mmpretrain.registry import MODELS
 from torch import Tensor
@@ -26,15 +27,26 @@ class HPMPretrainHead(BaseModule):
         require_flag('norm_pix', norm_pix)
         self.pred_loss = pred_loss
         self.norm_pix = norm_pix
+        self.compares_directions = False
+
+    def compare_directions(self) -> None:
+        """For a feature target: a patch's error becomes 2 - 2 cosine."""
+        if self.norm_pix:
+            raise UsageError(
+                'model.head.norm_pix is for pixels. With this target, set it to False.'
+            )
+        self.compares_directions = True
 
     @property
     def settings(self) -> dict[str, object]:
         return dict(pred_loss=self.pred_loss, norm_pix=self.norm_pix)
 
     def patch_errors(self, reconstruction: Tensor, target: Tensor) -> Tensor:
-        """Each patch's mean squared error: (B, M, D) twice -> (B, M)."""
-        target = standardize(target.float()) if self.norm_pix else target.float()
-        return (reconstruction.float() - target).square().mean(dim=-1)
+        """Each patch's squared error: (B, M, D) twice -> (B, M)."""
+        guess, target = reconstruction.float(), target.float()
+        if self.compares_directions:
+            return (F.normalize(guess, dim=-1) - F.normalize(target, dim=-1)).square().sum(dim=-1)
+        return (guess - (standardize(target) if self.norm_pix else target)).square().mean(dim=-1)
 
     def loss(
         self, reconstruction: Tensor, scores: Tensor | None, target: Tensor

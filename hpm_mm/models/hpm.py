@@ -15,7 +15,7 @@ from hpm_mm.checkpoints import read_pretrained
 from hpm_mm.errors import UsageError
 from hpm_mm.models.masking import Mask
 from hpm_mm.models.patches import take
-from hpm_mm.models.targets import PixelTarget
+from hpm_mm.models.targets import EMATarget, FeatureTarget, build_target, target_settings
 from hpm_mm.models.teacher import Teacher
 from hpm_mm.models.warm_start import WarmStart, load_start
 
@@ -53,11 +53,15 @@ class HPM(BaseSelfSupervisor):
     ) -> None:
         super().__init__(
             backbone=build_part('backbone', backbone),
-            head=build_part('head', head),
-            target_generator=target_generator,
             data_preprocessor=build_part('data_preprocessor', data_preprocessor),
         )
         self.pretrained = init_cfg  # kept from the parent, whose loading checks nothing
+        self.target_generator = build_target(
+            target_generator, self.backbone, self.data_preprocessor
+        )
+        self.head = build_part('head', head)
+        if isinstance(self.target_generator, FeatureTarget):
+            self.head.compare_directions()
         self.masking = build_part('masking', masking)
         self.masking.num_masked(math.prod(self.backbone.grid))  # refuses an impossible mask now
         if self.masking.learned and self.head.pred_loss is None:
@@ -65,8 +69,6 @@ class HPM(BaseSelfSupervisor):
                 'Learned masks need a prediction loss. Set model.head.pred_loss, or '
                 'model.masking.learned=False for plain MAE.'
             )
-        if target_generator is None:
-            self.target_generator = PixelTarget(self.backbone.patch_size, self.backbone.in_channels)
         self.neck = build_part(
             'neck',
             neck,
@@ -75,7 +77,9 @@ class HPM(BaseSelfSupervisor):
             grid=self.backbone.grid,
             with_predictor=self.head.pred_loss is not None,
         )
-        self.teacher = Teacher(self.backbone, self.neck) if self.masking.learned else None
+        self.teacher_is_target = isinstance(self.target_generator, EMATarget)
+        needs_teacher = self.masking.learned or self.teacher_is_target
+        self.teacher = Teacher(self.backbone, self.neck) if needs_teacher else None
         self.warm_start = WarmStart(self, **warm_start or {})
         self.progress = 0.0  # from 0 to 1 over a run; HPMEMAHook sets it
 
@@ -83,20 +87,27 @@ class HPM(BaseSelfSupervisor):
         self, images: Tensor, data_samples: object = None, mask: Tensor | None = None
     ) -> dict[str, Tensor]:
         """The losses of one step. A `mask` (B, N), True = masked, replaces the drawn one."""
-        target = self.target_generator(images)
+        target, teacher_tokens = self.make_target(images)
         if mask is None:
-            split = self.draw_mask(images, self.progress)
+            split = self.draw_mask(images, self.progress, teacher_tokens)
         else:
-            split = Mask.from_boolean(mask.to(images.device), tuple(target.shape[:2]))
+            split = Mask.from_boolean(mask.to(images.device), (len(target), target.shape[1]))
         reconstruction, scores = self.decode(images, split)
         return self.head.loss(reconstruction, scores, take(target, split.masked))
 
-    def draw_mask(self, images: Tensor, progress: float) -> Mask:
+    def make_target(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The target (B, N, ·), and if it took the teacher's pass, that pass's tokens for reuse."""
+        if self.teacher is not None and self.teacher_is_target:
+            tokens = self.teacher.backbone(images)[-1].detach()
+            return tokens[:, 1:], tokens
+        return self.target_generator(images), None
+
+    def draw_mask(self, images: Tensor, progress: float, tokens: Tensor | None = None) -> Mask:
         """The curriculum's mask. The teacher runs only once a hard patch is due."""
         num_patches = math.prod(self.backbone.grid_of(images))
         num_hard = 0 if self.warm_start.is_on else self.masking.num_hard(num_patches, progress)
         if num_hard:
-            scores = self.predict_difficulty(images).flatten(1)
+            scores = self.predict_difficulty(images, tokens).flatten(1)
         else:
             scores = images.new_zeros(len(images), num_patches, dtype=torch.float32)
         return self.masking(scores, num_hard)
@@ -107,18 +118,25 @@ class HPM(BaseSelfSupervisor):
         return self.neck(tokens, self.backbone.grid_of(images), mask)
 
     @torch.no_grad()
-    def predict_difficulty(self, images: Tensor) -> Tensor:
-        """Scores (B, rows, columns), higher = harder: the teacher's, or else the student's."""
+    def predict_difficulty(self, images: Tensor, tokens: Tensor | None = None) -> Tensor:
+        """Scores (B, rows, columns), higher = harder: the teacher's, or else the student's.
+
+        `tokens` are that one's encoding of `images`, if it is already at hand.
+        """
         if self.neck.predictor is None:
             raise UsageError('This model is a plain MAE: it has no loss predictor.')
         scorer = self.teacher or self
         grid = self.backbone.grid_of(images)
-        return scorer.neck.score(scorer.backbone(images)[-1], grid).float().unflatten(1, grid)
+        tokens = scorer.backbone(images)[-1] if tokens is None else tokens
+        return scorer.neck.score(tokens, grid).float().unflatten(1, grid)
 
     @property
     def settings(self) -> dict[str, PartConfig]:
         """Plain arguments, without type names, that build this model again."""
-        return {part: getattr(self, part).settings for part in self.PARTS}
+        settings = {part: getattr(self, part).settings for part in self.PARTS}
+        if 'neck' in settings and (target := target_settings(self.target_generator)):
+            settings['target_generator'] = target
+        return settings
 
     def init_weights(self) -> None:
         """Apply the `init_cfg`s. The teacher starts as the student that they give."""

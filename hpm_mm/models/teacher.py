@@ -10,23 +10,24 @@ from hpm_mm.models.neck import HPMPretrainDecoder
 
 
 class Teacher(nn.Module):
-    """A frozen copy of the encoder and the loss predictor, under the student's names."""
+    """A frozen copy of the encoder and of any loss predictor, under the student's names."""
 
     def __init__(self, backbone: HPMViT, neck: HPMPretrainDecoder) -> None:
         super().__init__()
         self.backbone = copy.deepcopy(backbone)
-        self.neck = copy.deepcopy(neck)
-        del self.neck.reconstructor
+        if neck.predictor is not None:
+            self.neck = copy.deepcopy(neck)
+            del self.neck.reconstructor
         self.requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> 'Teacher':
         return super().train(False)
 
     @torch.no_grad()
-    def follow(self, student: nn.Module, momentum: float) -> None:
-        """teacher = momentum * teacher + (1 - momentum) * student."""
+    def follow(self, student: nn.Module, momentum: float, part: str = '') -> None:
+        """teacher = momentum * teacher + (1 - momentum) * student, in all or in one `part`."""
         sources = dict(student.named_parameters())
-        names, averages = zip(*self.named_parameters(), strict=True)
+        names, averages = zip(*self.get_submodule(part).named_parameters(part), strict=True)
         targets = tuple(sources[name] for name in names)
         if momentum == 0:
             torch._foreach_copy_(averages, targets)

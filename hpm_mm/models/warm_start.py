@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from hpm_mm.checkpoints import load_weights, native
 from hpm_mm.checkpoints.pretrained import Pretrained
 from hpm_mm.errors import UsageError
+from hpm_mm.models.targets import require_same_target
 
 NEW_PARTS = ('neck.predictor', 'neck')
 # Skill is the share of a blind guess's loss that the predictor saves. This much is a relative
@@ -65,7 +66,10 @@ def load_start(model: Any, start: Pretrained) -> None:
     """Load the student from `start`, but for its new part. The caller sets the teacher."""
     own: dict[str, Tensor] = model.state_dict()
     weights, new = model.backbone.adopt(start), model.warm_start.new
-    if new == start.unfinished:  # the file has that part, and its first steps go on
+    has_same_target = start.settings.get('target_generator') == model.settings.get(
+        'target_generator'
+    )
+    if new == start.unfinished and has_same_target:  # the file has it, and its first steps go on
         new = None
     spare = ('teacher.', *(['neck.predictor.'] if model.neck.predictor is None else []))
     kept = (*spare, *([f'{new}.'] if new else []))
@@ -79,6 +83,7 @@ def load_start(model: Any, start: Pretrained) -> None:
                 f"train that anew, use `hpm pretrain --init`, or set model.warm_start.new='{part}'."
             )
     if new != 'neck':
+        require_same_target(start.settings, model.settings)
         _require_same_heads(start, model.neck.settings['num_heads'])
     load_weights(model, weights | fresh)
     if new == 'neck.predictor':

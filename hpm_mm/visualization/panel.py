@@ -27,12 +27,12 @@ class Sample:
     difficulty: Tensor | None  # (rows, columns); None without a loss predictor
     masked: Tensor  # bool (rows, columns)
     hard: Tensor  # the masked patches that were picked by score
-    reconstruction: Tensor  # like `image`, with the visible patches as they were
+    reconstruction: Tensor | None  # like `image`; None for a model that predicts features
     pick: str = 'hardest'
     true_statistics: bool = False  # the masked patches' mean and variance came from `image`
 
 
-def draw_panel(samples: Sequence[Sample]) -> Image.Image:
+def draw_panel(samples: Sequence[Sample], input_note: str = '') -> Image.Image:
     rows = [_tiles(sample) for sample in samples]
     height, width = rows[0][0].shape[:2]
     zoom = -(-MIN_TILE_WIDTH // width)
@@ -43,7 +43,7 @@ def draw_panel(samples: Sequence[Sample]) -> Image.Image:
     panel = Image.new('RGB', size, 'white')
     pen = ImageDraw.Draw(panel)
     title_font, note_font = (ImageFont.truetype(str(FONT_PATH), points) for points in (14, 11))
-    for left, (title, note) in zip(columns, captions(samples[0]), strict=True):
+    for left, (title, note) in zip(columns, captions(samples[0], input_note), strict=True):
         pen.text((left, 4), title, 'black', title_font)
         pen.text((left, 23), note, 'dimgray', note_font)
     for index, row in enumerate(rows):
@@ -53,12 +53,19 @@ def draw_panel(samples: Sequence[Sample]) -> Image.Image:
     return panel
 
 
-def captions(sample: Sample) -> list[tuple[str, str]]:
+def captions(sample: Sample, input_note: str = '') -> list[tuple[str, str]]:
     """Each column's title and note."""
     difficulty = 'no loss predictor' if sample.difficulty is None else 'bright: hard, dark: easy'
     mask = f'red: {sample.pick}, blue: random' if sample.hard.any() else 'blue: random'
     filled = 'uses true patch mean and variance' if sample.true_statistics else 'of masked patches'
-    return [('Input', ''), ('Difficulty', difficulty), ('Mask', mask), ('Reconstruction', filled)]
+    if sample.reconstruction is None:
+        filled = 'none: the model predicts features'
+    return [
+        ('Input', input_note),
+        ('Difficulty', difficulty),
+        ('Mask', mask),
+        ('Reconstruction', filled),
+    ]
 
 
 def _tiles(sample: Sample) -> list[np.ndarray]:
@@ -68,7 +75,7 @@ def _tiles(sample: Sample) -> list[np.ndarray]:
     def per_pixel(grid: Tensor) -> np.ndarray:
         return grid.numpy().repeat(patch_size, axis=0).repeat(patch_size, axis=1)
 
-    heat = np.full_like(image, BLANK_COLOR)
+    heat = blank = np.full_like(image, BLANK_COLOR)
     if sample.difficulty is not None:
         # Only the order of scores has meaning, so each image gets the whole colour range.
         scores = per_pixel(sample.difficulty - sample.difficulty.min())
@@ -79,7 +86,8 @@ def _tiles(sample: Sample) -> list[np.ndarray]:
     covered = image.copy()
     covered[per_pixel(sample.masked)] = RANDOM_COLOR
     covered[per_pixel(sample.hard)] = HARD_COLOR
-    return [image, heat, covered, _as_rgb(sample.reconstruction)]
+    filled = blank if sample.reconstruction is None else _as_rgb(sample.reconstruction)
+    return [image, heat, covered, filled]
 
 
 def _as_rgb(pixels: Tensor) -> np.ndarray:

@@ -1,8 +1,10 @@
 """The repairs for CPU ranks and for the accumulated rate are tested by whole runs, in
 tools/test_launchers.py and engine/test_training.py."""
 
+import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from mmpretrain.utils import dependency
 
 import hpm_mm
 from hpm_mm.compat.config_text import config_text, parse_option_value
+from hpm_mm.compat.mlflow_files import allow_default_mlflow_store
 from hpm_mm.compat.multimodal import disable_broken_multimodal
 from hpm_mm.compat.padded_shape import PadKeepingShape
 from tests.builders import ROOT, run
@@ -76,3 +79,12 @@ def test_a_segmenter_starts_without_upstream_noise(benchmark):
 def test_pretraining_imports_nothing_downstream_and_leaves_it_importable():
     code = 'import sys, hpm_mm; print(*sys.modules); import mmdet.models, mmseg.models'
     assert not {'mmdet', 'mmseg', 'hpm_mm.transfer'} & set(run(sys.executable, '-c', code).split())
+
+
+@pytest.mark.parametrize(
+    ('more', 'allowed'), [({}, 'true'), (dict(tracking_uri='sqlite://'), None)]
+)
+def test_mlflow_may_use_a_folder_only_where_mmengine_gives_it_one(more, allowed):
+    with mock.patch.dict(os.environ, clear=True):
+        allow_default_mlflow_store(dict(vis_backends=[dict(type='MLflowVisBackend', **more)]))
+        assert os.environ.get('MLFLOW_ALLOW_FILE_STORE') == allowed

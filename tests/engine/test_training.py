@@ -1,5 +1,6 @@
 """Whole runs of a tiny model."""
 
+import re
 import shutil
 import time
 from pathlib import Path
@@ -43,7 +44,9 @@ def test_configs_are_what_their_names_say(name, arch, epochs, total_batch):
     assert (cfg.optim_wrapper.optimizer.lr, cfg.param_scheduler.warmup_epochs) == (1.5e-4, 40)
 
 
-@pytest.mark.parametrize('name', [name for name in list_configs() if name.startswith('hpm_')])
+@pytest.mark.parametrize(
+    'name', [name for name in list_configs() if re.match(r'hpm_vit-\w+-p16_', name)]
+)
 def test_a_stock_runner_trains_each_config_as_ours_does(name, photos, finished_run):
     cfg = tiny_config(photos, name)
     cfg.work_dir = 'stock'

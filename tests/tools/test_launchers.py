@@ -1,7 +1,6 @@
 """Real runs of two processes, over gloo."""
 
 import json
-import socket
 import sys
 from pathlib import Path
 
@@ -21,14 +20,6 @@ export SLURM_NTASKS=2 SLURM_NODELIST=localhost
 SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &
 SLURM_PROCID=0 SLURM_LOCALID=0 "$@" && wait $!
 """
-
-
-@pytest.fixture
-def env():
-    with socket.socket() as listener:
-        listener.bind(('127.0.0.1', 0))
-        port = str(listener.getsockname()[1])
-    return dict(PORT=port, MASTER_PORT=port, MASTER_ADDR='127.0.0.1')
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def model_card(release: Release, location: str, sha256: str) -> str:
         'Recipe': _recipe(release),
         'Metrics': _metrics(release),
         'Loading': _loading(release, location, sha256),
-        'Starting weights and licence': _ancestry(release),
+        'Starting weights and licence': _ancestry(release) + _terms_of_target(release),
     }
     body = (f'## {title}\n\n{text}' for title, text in sections.items())
     return '\n\n'.join([f'# {release.name}', _summary(release), *body]) + '\n'
@@ -102,6 +102,7 @@ def _recipe(release: Release) -> str:
         rate = f'{rate} for each {setting("auto_scale_lr.base_batch_size")} images'
     settings = release.header['model']
     method = {**settings.get('masking', {}), **settings.get('head', {})}
+    target = settings.get('target_generator')
     rows = {
         'Epochs': release.epochs and f'{release.epochs} of {setting("train_cfg.max_epochs")}',
         'Steps': not release.epochs and f'{steps} of {setting("train_cfg.max_iters")}',
@@ -110,6 +111,8 @@ def _recipe(release: Release) -> str:
         'Peak rate': rate,
         'Weight decay': setting('optim_wrapper.optimizer.weight_decay'),
         'Layer decay': setting('optim_wrapper.layer_decay'),
+        'Target': target
+        and _text(target.get('checkpoint') or target.get('model') or target['kind']),
         'Method': ', '.join(_text(f'{key}={value}') for key, value in method.items()),
         'First steps, with random masks': setting('model.warm_start.steps'),
     }
@@ -153,6 +156,12 @@ def _loading(release: Release, location: str, sha256: str) -> str:
         f"After `hpm_mm.register_release(FOLDER)`, or with FOLDER in `HPM_ZOO`, the model's name "
         f'stands for its weights. Their SHA-256 is `{sha256}`.'
     )
+
+
+def _terms_of_target(release: Release) -> str:
+    if name := release.header['model'].get('target_generator', {}).get('model'):
+        return f' It learned the features of {_text(name)}, whose terms may apply too.'
+    return ''
 
 
 def _ancestry(release: Release) -> str:

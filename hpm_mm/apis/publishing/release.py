@@ -22,6 +22,7 @@ from hpm_mm.compat.config_text import config_text
 from hpm_mm.errors import CheckpointWarning, UsageError
 from hpm_mm.models.backbone import ARCHS
 from hpm_mm.models.hpm import PART_TYPES
+from hpm_mm.models.targets import target_config
 
 NAME_PREFIXES = {
     'MaskRCNN': 'mask-rcnn_',
@@ -99,7 +100,7 @@ def prepare_release(
         model = build_model(contents, model_settings(contents, source, overrides, encoder_only))
         weights = {k: v for k, v in model.state_dict().items() if not k.startswith('teacher.')}
         header.update(
-            model=model.settings,
+            model=_public_settings(model.settings),
             assumed=[name for name in still_assumed(contents, overrides) if name != 'target'],
         )
         if encoder_only:
@@ -132,11 +133,20 @@ def _lineage(contents: native.Checkpoint, config: dict[str, Any], source: Source
     return [dict(name=short_name(Path(without_secrets(start))), is_mae=False)] if start else []
 
 
+def _public_settings(settings: native.Settings) -> native.Settings:
+    """A target's weights may lie on this machine."""
+    return public_config(dict(model=settings), lineage=[])['model']
+
+
 def _model_config(model: Any, trained_with: dict[str, Any]) -> dict[str, Any]:
+    saved = model.settings
     parts = {
-        part: {'type': PART_TYPES[part], **(trained_with.get(part) or {}), **settings}
-        for part, settings in model.settings.items()
+        part: {'type': PART_TYPES[part], **(trained_with.get(part) or {}), **saved[part]}
+        for part in model.PARTS
     }
+    if target := saved.get('target_generator'):
+        own = target['kind'] == 'custom' and trained_with.get('target_generator')
+        parts['target_generator'] = own or target_config(target)
     return {'type': type(model).__name__, **(trained_with if 'neck' in parts else {}), **parts}
 
 

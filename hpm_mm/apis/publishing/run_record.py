@@ -35,7 +35,7 @@ def read_results(path: Path, meta: dict[str, Any], config: dict[str, Any]) -> di
         for entry in _objects(log.parent / 'vis_data' / 'scalars.json'):
             if 'loss' in entry and entry['step'] <= meta['iter']:
                 losses = {key: value for key, value in entry.items() if key.startswith('loss')}
-            elif 'loss' not in entry and entry['step'] == meta['epoch' if by_epoch else 'iter']:
+            elif 'iter' not in entry and entry['step'] == meta['epoch' if by_epoch else 'iter']:
                 validation = {key: value for key, value in entry.items() if key not in NOT_SCORES}
     return dict(validation=_numbers(validation), losses=_numbers(losses), knn=_knn_scores(path))
 

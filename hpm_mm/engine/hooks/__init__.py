@@ -2,7 +2,9 @@ from hpm_mm.compat.accumulated_rate import AccumulatedRateHook
 from hpm_mm.compat.half_precision_boxes import Float32BoxesHook
 from hpm_mm.engine.hooks.buffers import BroadcastBuffersHook
 from hpm_mm.engine.hooks.checkpoint import CheckpointFormatHook, PacedCheckpointHook
+from hpm_mm.engine.hooks.curves import CurvesHook, SpeedHook
 from hpm_mm.engine.hooks.ema import HPMEMAHook
+from hpm_mm.engine.hooks.monitor import KNNHook, MonitorHook
 from hpm_mm.engine.hooks.panel import PanelHook
 from hpm_mm.engine.hooks.progress import ProgressBarHook
 from hpm_mm.engine.hooks.results import ResultsHook
@@ -13,12 +15,16 @@ __all__ = [
     'AccumulatedRateHook',
     'BroadcastBuffersHook',
     'CheckpointFormatHook',
+    'CurvesHook',
     'Float32BoxesHook',
     'HPMEMAHook',
+    'KNNHook',
+    'MonitorHook',
     'PacedCheckpointHook',
     'PanelHook',
     'ProgressBarHook',
     'ResultsHook',
     'SkippedFilesHook',
+    'SpeedHook',
     'TransferChecksHook',
 ]

@@ -61,13 +61,17 @@ class HPMEMAHook(Hook):
         momentum = teacher_momentum(
             _epoch(runner), total_steps, self.start, self.end, self.ramp_epochs
         )
-        if is_warming:  # an average would remember the new part's first steps
+        # An average would remember the new part's first steps. But a student whose target is its
+        # own copy would collapse, so then only the neck is copied.
+        if is_warming and not model.teacher_is_target:
             momentum = 0.0
         model.teacher.follow(model, momentum)
+        if is_warming and model.teacher_is_target and model.neck.predictor is not None:
+            model.teacher.follow(model, 0.0, part='neck')
         runner.message_hub.update_scalar('train/teacher_momentum', momentum)
 
     def after_train(self, runner: Runner) -> None:
-        if model_of(runner).teacher is not None and model_of(runner).warm_start.is_on:
+        if model_of(runner).masking.learned and model_of(runner).warm_start.is_on:
             runner.logger.warning(
                 'All masks were random: the run ended before the new loss predictor had learned '
                 'to rank patches. A longer run, or --init from this one, carries on with that.'

@@ -1,35 +1,37 @@
-"""Leaves a picture of what the model has learned in the work dir."""
+"""Pictures of what the model has learned."""
 
 from pathlib import Path
 
 import numpy as np
-import torch
 from mmengine.dist import master_only
-from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
-from hpm_mm.datasets import Draw
 from hpm_mm.datasets.listing import PANEL_NAME
+from hpm_mm.engine.hooks.paced import PacedHook
 from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.watched import Watched, watched_images
 from hpm_mm.models.inspection import inspect_images
 from hpm_mm.visualization import draw_panel
 
 
 @HOOKS.register_module()
-class PanelHook(Hook):
-    """Draws the panel for a few training crops when the run ends, unless `num_images` is 0."""
+class PanelHook(PacedHook):
+    """Draws the same `num_images` each time, for the visualizer and the work dir."""
 
-    def __init__(self, num_images: int = 6) -> None:
-        self.num_images = num_images
+    looks_at_start = False
+
+    def __init__(self, num_images: int = 6, max_time_share: float = 0.004) -> None:
+        super().__init__(max_time_share)
+        self.num_images, self.is_on = num_images, num_images > 0
+        self.watched: Watched | None = None
 
     @master_only
-    def after_train(self, runner: Runner) -> None:
-        if self.num_images <= 0:
-            return
-        model, dataset = model_of(runner).eval(), runner.train_dataloader.dataset
-        indices = np.unique(np.linspace(0, len(dataset) - 1, self.num_images, dtype=int)).tolist()
-        pixels = torch.stack([dataset[Draw(index, seed=index)]['inputs'] for index in indices])
-        if model.data_preprocessor.to_rgb:
-            pixels = pixels.flip(1)
-        draw_panel(inspect_images(model, pixels)).save(Path(runner.work_dir, PANEL_NAME))
+    def look(self, runner: Runner, step: int) -> None:
+        self.watched = self.watched or watched_images(runner, self.num_images)
+        with runner.optim_wrapper.optim_context(model := model_of(runner)):
+            samples = inspect_images(model, self.watched.pixels, seed=0)
+        panel = draw_panel(samples, 'held out' if self.watched.is_held_out else 'training images')
+        panel.save(Path(runner.work_dir, PANEL_NAME), compress_level=1)
+        # MLflow needs the suffix.
+        runner.visualizer.add_image(PANEL_NAME, np.asarray(panel), step)

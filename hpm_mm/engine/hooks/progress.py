@@ -14,6 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from hpm_mm.engine.loop import model_of
 
 HEADLINES = ('accuracy/top1', 'coco/bbox_mAP', 'coco/segm_mAP', 'mIoU', 'aAcc')
+GROUP_LABELS = dict(held_out='held out', training_images='training images', accuracy='k-NN')
 NUM_LINES = 10
 LOG_LINE_SECONDS = 60
 MAX_TERMS = 2  # with more, only their sum fits on the line
@@ -28,6 +29,8 @@ class ProgressBarHook(Hook):
 
     The losses shown are recent means.
     """
+
+    priority = 'LOW'  # after the monitors
 
     @master_only
     def before_train(self, runner: Runner) -> None:
@@ -48,6 +51,7 @@ class ProgressBarHook(Hook):
         )
         self.losses: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MAX_LOSS_WINDOW))
         self.line_time = self.redraw_time = time.monotonic()
+        self._print_news(runner)
         if self.progress.console.is_interactive:
             self.progress.start()
             self.progress.console.show_cursor()  # a killed run could not bring it back
@@ -78,8 +82,20 @@ class ProgressBarHook(Hook):
         self.redraw_time = now
         if line_due:
             self.progress.console.print(self.progress.get_renderable())
+            if done < runner.max_iters:  # then the last figures are about to come
+                self._print_news(runner)
             self.losses.clear()
             self.line_time = now
+
+    def _print_news(self, runner: Runner) -> None:
+        """The monitors' figures since the last line."""
+        groups = defaultdict(list)
+        for key, value in runner.message_hub.get_info('news', {}).items():
+            group, _, name = key.rpartition('/')
+            groups[GROUP_LABELS.get(group, group)].append(f'{name} {value:.3f}')
+        for label, figures in groups.items():
+            self.progress.console.print(f'  {label}: {" ".join(figures)}', highlight=False)
+        runner.message_hub.update_info('news', {}, resumed=False)
 
     @master_only
     def after_val_epoch(self, runner: Runner, metrics: dict[str, float]) -> None:
@@ -90,3 +106,4 @@ class ProgressBarHook(Hook):
     def after_train(self, runner: Runner) -> None:
         if self.progress.live.is_started:
             self.progress.stop()
+        self._print_news(runner)

@@ -1,0 +1,4 @@
+# HPM on the teacher's own tokens.
+_base_ = '../hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k.py'
+
+model = dict(target_generator=dict(type='EMATarget'))

@@ -1,0 +1,4 @@
+# By the end, the whole mask is the hardest patches.
+_base_ = '../hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k.py'
+
+model = dict(masking=dict(hard_share=(0.0, 1.0)))

@@ -1,0 +1,4 @@
+# Masked autoencoding of pixels: random masks, and no loss predictor.
+_base_ = '../hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k.py'
+
+model = dict(head=dict(pred_loss=None), masking=dict(learned=False))

@@ -1,0 +1,4 @@
+# The prediction loss on pixels, but random masks.
+_base_ = '../hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k.py'
+
+model = dict(masking=dict(learned=False))

@@ -1,0 +1,27 @@
+"""Between the word after `--target` and a config's `model.target_generator`."""
+
+import os
+from typing import Any
+
+from hpm_mm.errors import UsageError
+
+PAPER_TARGETS = {'dino': 'vit_base_patch16_224.dino', 'clip': 'vit_base_patch16_clip_224.openai'}
+
+
+def config_for_target(name: str) -> dict[str, Any] | None:
+    if not name:
+        raise UsageError('--target is empty. Give pixels, ema, dino, clip or a model of timm.')
+    if name.lower() in ('pixel', 'pixels'):
+        return None
+    if name.lower() == 'ema':
+        return dict(type='EMATarget')
+    if name.lower() not in PAPER_TARGETS and os.path.exists(path := os.path.expanduser(name)):
+        name = os.path.abspath(path)
+    return dict(type='TimmTarget', model=PAPER_TARGETS.get(name.lower(), name))
+
+
+def name_of_target(config: dict[str, Any] | None) -> str:
+    if not config:
+        return 'pixels'
+    kind = config.get('type', '')
+    return 'ema' if kind == 'EMATarget' else str(config.get('model', kind)).removeprefix('timm/')

@@ -1,0 +1,68 @@
+"""Scores that answer whether a run is working. Its training loss cannot: masks grow harder."""
+
+import os
+
+import torch
+from mmengine.dist import master_only
+from mmengine.runner import Runner
+from mmpretrain.registry import HOOKS
+
+from hpm_mm.engine.history import report
+from hpm_mm.engine.hooks.paced import PacedHook
+from hpm_mm.engine.knn import HEADLINE, KNNData, knn_accuracies
+from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.watched import Watched, watched_images
+from hpm_mm.errors import require_count
+from hpm_mm.models.inspection import score_images
+
+
+@HOOKS.register_module()
+class MonitorHook(PacedHook):
+    """Reconstruction loss and the teacher's ranking, on fixed images under fixed random masks."""
+
+    def __init__(self, num_images: int = 256, max_time_share: float = 0.012) -> None:
+        super().__init__(max_time_share)
+        self.num_images, self.is_on = num_images, num_images > 0
+        self.watched: Watched | None = None
+
+    @master_only
+    def look(self, runner: Runner, step: int) -> None:
+        self.watched = self.watched or watched_images(runner, self.num_images)
+        with runner.optim_wrapper.optim_context(model := model_of(runner)):
+            scores = score_images(model, self.watched.pixels, runner.train_dataloader.batch_size)
+        group = 'held_out' if self.watched.is_held_out else 'training_images'
+        report(runner, step, {f'{group}/{name}': value for name, value in scores.items()})
+
+
+@HOOKS.register_module()
+class KNNHook(PacedHook):
+    """The accuracy that `hpm knn` reports, if there is a `data_root`.
+
+    Args:
+        max_images: Of a larger set, a fixed sample of this size is used: four fifths for the bank.
+    """
+
+    def __init__(
+        self, data_root: str | None = None, max_images: int = 50_000, max_time_share: float = 0.008
+    ) -> None:
+        super().__init__(max_time_share)
+        require_count('max_images', max_images)
+        self.data_root, self.max_images, self.is_on = data_root, max_images, data_root is not None
+        self.skipped: set[str] = set()
+
+    def before_train(self, runner: Runner) -> None:
+        if self.data_root is not None:  # wrong data fails now, and not days later
+            size = model_of(runner).backbone.img_size
+            self.data = KNNData(os.fspath(self.data_root), size, self.max_images)
+        super().before_train(runner)
+
+    @torch.no_grad()
+    def look(self, runner: Runner, step: int) -> None:
+        model, workers = model_of(runner), runner.train_dataloader.num_workers
+        accuracies, skipped = knn_accuracies(
+            model, self.data, workers, lambda: runner.optim_wrapper.optim_context(model)
+        )
+        for problem in sorted(set(skipped) - self.skipped):
+            runner.logger.warning(f'Skipped for k-NN: {problem}')
+        self.skipped.update(skipped)
+        report(runner, step, {HEADLINE: accuracies[HEADLINE]})

@@ -1,0 +1,113 @@
+"""k-NN accuracy of a model's class token on class folders, with the work shared among ranks."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmengine.dist import all_gather_object, get_dist_info
+from rich.console import Console
+from rich.progress import track
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from hpm_mm.datasets import HPMClassFolders, HPMLoadEvaluationCrop
+from hpm_mm.datasets.images import Size, UnreadableImageError
+from hpm_mm.datasets.stand_ins import mostly_unreadable
+from hpm_mm.evaluation import count_correct
+from hpm_mm.models import HPM
+
+KS, HEADLINE_K, HEADLINE = (10, 20, 100, 200), 20, 'accuracy/top1'
+TOKENS_PER_BATCH = 4096
+GPU_TOKENS_PER_BATCH = 32768
+QUERY_SHARE = 0.2
+
+Precision = Callable[[], AbstractContextManager[Any]]
+
+
+class Split(Dataset[Any]):
+    """An unreadable image gives its problem: a stand-in would count twice."""
+
+    def __init__(self, dataset: HPMClassFolders, limit: int) -> None:
+        self.dataset = dataset
+        self.indices = np.sort(np.random.default_rng(0).permutation(len(dataset))[:limit])
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: int) -> dict[str, Any] | str:
+        try:
+            return self.dataset.prepare_data(int(self.indices[index]))
+        except UnreadableImageError as error:
+            if self.dataset.split != 'train':
+                raise
+            return str(error)
+
+
+class KNNData:
+    """The bank from `train` and the queries from `val`: all, or a fixed sample of `max_images`."""
+
+    def __init__(self, data_root: str, img_size: Size, max_images: int | None = None) -> None:
+        pipeline = [HPMLoadEvaluationCrop(img_size)]
+        train = HPMClassFolders(data_root, 'train', pipeline=pipeline)
+        val = HPMClassFolders(data_root, 'val', train.classes, pipeline=pipeline)
+        total = max(max_images or len(train) + len(val), 2)
+        self.queries = Split(val, max(round(QUERY_SHARE * total), total - len(train), 1))
+        self.bank = Split(train, total - len(self.queries))
+
+
+def knn_accuracies(
+    model: HPM,
+    data: KNNData,
+    num_workers: int,
+    precision: Precision = nullcontext,
+    show_progress: bool = False,
+) -> tuple[dict[str, float], list[str]]:
+    """Top-1 in percent for each of `KS`, and why any images were skipped. Call on every rank."""
+    with precision():
+        *own_queries, skipped = _features(model, data.queries, num_workers, show_progress)
+        bank, bank_labels, more = _features(model, data.bank, num_workers, show_progress)
+    parts = all_gather_object(own_queries)
+    queries, labels = (torch.cat(part) for part in zip(*parts, strict=True))
+    device = model.backbone.pos_embed.device
+    correct = count_correct(bank, bank_labels, queries.to(device), labels, KS)
+    by_k = {f'{HEADLINE}_k{k}': 100 * count / len(labels) for k, count in correct.items()}
+    return {HEADLINE: by_k[f'{HEADLINE}_k{HEADLINE_K}'], **by_k}, [*skipped, *more]
+
+
+@torch.no_grad()
+def _features(
+    model: HPM, split: Split, num_workers: int, show_progress: bool
+) -> tuple[Tensor, Tensor, list[str]]:
+    """This rank's class tokens, of length 1, and their labels; and all ranks' problems."""
+    rank, world_size = get_dist_info()
+    indices, table = range(rank, len(split), world_size), model.backbone.pos_embed
+    tokens_per_batch = GPU_TOKENS_PER_BATCH if table.is_cuda else TOKENS_PER_BATCH
+    loader = DataLoader(
+        split,
+        batch_size=max(tokens_per_batch // table.shape[1], 1),
+        sampler=indices,
+        num_workers=num_workers,
+        collate_fn=list,
+        generator=torch.Generator(),  # or it would draw from the one that training uses
+    )
+    features = torch.empty(len(indices), model.backbone.embed_dims)
+    labels: list[int] = []
+    problems: list[str] = []
+    console, name = Console(stderr=True), split.dataset.split
+    is_quiet = rank > 0 or not (show_progress and console.is_interactive)
+    for batch in track(loader, name, console=console, transient=True, disable=is_quiet):
+        problems += [sample for sample in batch if isinstance(sample, str)]
+        if samples := [sample for sample in batch if not isinstance(sample, str)]:
+            bgr = torch.stack([torch.from_numpy(sample['img']) for sample in samples])
+            images = model.data_preprocessor.normalize(bgr.flip(-1).permute(0, 3, 1, 2))
+            tokens = F.normalize(model.extract_feat(images)[-1][:, 0].float())
+            features[len(labels) : len(labels) + len(samples)] = tokens
+            labels += [sample['gt_label'] for sample in samples]
+
+    problems = [problem for part in all_gather_object(problems) for problem in part]
+    if 2 * len(problems) > len(split):
+        raise mostly_unreadable(split.dataset.data_root, problems[0])
+    return features[: len(labels)], torch.tensor(labels, dtype=torch.long), problems
