@@ -57,6 +57,7 @@ setup(
             'hypothesis',
             'import-linter',
             'mypy',
+            'psutil',
             'pytest',
             'pytest-xdist',
             'ruff',

@@ -9,14 +9,31 @@ class UsageError(ValueError):
     """Bad input. The message names the cause and the fix."""
 
 
+class RunStopped(KeyboardInterrupt):
+    """SIGTERM or Ctrl-C ended a run in good order. The first rank knows its `checkpoint`."""
+
+    def __init__(self, signal_number: int, checkpoint: str | None) -> None:
+        super().__init__(signal_number, checkpoint)
+        self.signal_number, self.checkpoint = signal_number, checkpoint
+
+
 class CheckpointWarning(UserWarning):
     """A checkpoint does not record something, and we had to assume it."""
+
+
+class DataWarning(UserWarning):
+    """Part of a folder cannot be used."""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no known word is close."""
     matches = get_close_matches(word, list(known), n=1)
     return f' Did you mean {matches[0]}?' if matches else ''
+
+
+def one_line(text: str) -> str:
+    """Fit for any log, whatever a file's name holds: bytes that are no UTF-8, or a line break."""
+    return ''.join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def some_of(names: Sequence[str], count: int) -> str:

@@ -13,7 +13,7 @@ from mmpretrain.registry import MODELS
 from PIL import Image
 
 from hpm_mm.apis import load_config
-from hpm_mm.checkpoints import native
+from hpm_mm.checkpoints import locate_checkpoint, native
 from hpm_mm.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -114,6 +114,12 @@ def read_raw(path):
     return torch.load(path, weights_only=True, map_location='cpu')
 
 
+def training_state(source):
+    """The weights and the optimiser's state, of a file or of a work dir's latest."""
+    checkpoint = read_raw(locate_checkpoint(source))
+    return checkpoint['state_dict'], checkpoint['optimizer']['state']
+
+
 def assert_identical(first, second):
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
@@ -132,12 +138,17 @@ def error_of(capsys, *arguments):
     return message.strip()
 
 
-def run(*command, **env):
-    """Run a command with this interpreter's scripts first on PATH, and return its output."""
+def environment(**env):
+    """With this interpreter's scripts first on PATH."""
     path = os.pathsep.join([str(Path(sys.executable).parent), env.pop('PATH', os.environ['PATH'])])
+    return {**os.environ, 'PATH': path, 'OMP_NUM_THREADS': '1', **env}
+
+
+def run(*command, **env):
+    """Run a command, and return its output."""
     result = subprocess.run(
         list(map(str, command)),
-        env={**os.environ, 'PATH': path, 'OMP_NUM_THREADS': '1', **env},
+        env=environment(**env),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -17,6 +17,7 @@ from hpm_mm.apis.following import LOADERS, following_backbone, set_where_present
 from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus
+from hpm_mm.apis.restarts import is_restart
 from hpm_mm.apis.tasks import TASKS, Task
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets import HPMCocoFolder
@@ -59,7 +60,8 @@ def finetune(
         cfg_options=options,
     )
     name, config_name = f'{Path(folder).name}-{task}', f'hpm_{task}.py'
-    last = not work_dir and resume and front_door.last_work_dir(name, config_name, folder)
+    may_resume = not work_dir and (resume or is_restart())
+    last = may_resume and front_door.last_work_dir(name, config_name, folder)
     work_dir = Path(work_dir or last or front_door.new_work_dir(name)).expanduser()
 
     new_config = partial(_new_config, TASKS[task])

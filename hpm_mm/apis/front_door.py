@@ -16,6 +16,7 @@ from hpm_mm.apis.loading import model_settings, stated_by
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.processes import run_in_processes
 from hpm_mm.apis.request import Request, total_batch
+from hpm_mm.apis.restarts import is_restart
 from hpm_mm.apis.target_names import name_of_target
 from hpm_mm.apis.training import WORK_DIRS, train
 from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
@@ -43,7 +44,7 @@ def start_or_resume(
 ) -> None:
     """Train in the folder of `config_path`."""
     work_dir = config_path.parent
-    checkpoint = latest_checkpoint(work_dir) if resume else None
+    checkpoint = latest_checkpoint(work_dir) if resume or is_restart() else None
     if checkpoint is None:
         refuse_used_work_dir(work_dir)
         cfg, probe = new_config(request)
@@ -104,7 +105,7 @@ def source_of(checkpoint: Source, resume: bool = False) -> str:
     try:
         return resolve_source(checkpoint)
     except UsageError:
-        if resume:
+        if resume or is_restart():
             return real_path('the checkpoint', checkpoint)
         raise
 

@@ -19,6 +19,7 @@ from hpm_mm.checkpoints.download import sha256_of
 from hpm_mm.checkpoints.public_names import short_name
 from hpm_mm.engine.hooks.results import METRICS_NAME, write_metrics
 from hpm_mm.engine.knn import KS, KNNData, knn_accuracies
+from hpm_mm.engine.signals import die_with_launcher
 from hpm_mm.errors import require_count
 
 KNN_RECORD_NAME = 'knn.jsonl'  # tells `hpm publish` which weights scored what, on which data
@@ -47,6 +48,7 @@ def knn(
 
     joins_group = distributed.is_torchelastic_launched() and not distributed.is_initialized()
     if joins_group:
+        die_with_launcher()
         if torch.cuda.is_available():
             torch.cuda.set_device(int(os.environ['LOCAL_RANK']))
         distributed.init_process_group('nccl' if torch.cuda.is_available() else 'gloo')
@@ -59,6 +61,8 @@ def knn(
     if is_first:
         for problem in skipped:
             print(f'Skipped: {problem}', file=sys.stderr)
+        if skipped:
+            print(f'Unreadable files skipped in all: {len(skipped)}.', file=sys.stderr)
         write_metrics(work_dir, metrics)
         with (work_dir / KNN_RECORD_NAME).open('a') as file:
             record = dict(sha256=sha256, data=short_name(Path(data)), metrics=metrics)

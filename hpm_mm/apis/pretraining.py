@@ -14,6 +14,7 @@ from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import value_at
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus, total_batch
+from hpm_mm.apis.restarts import is_restart
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets.listing import CURVES_NAME, DEMO_PHOTOS, PANEL_NAME
 from hpm_mm.engine.hooks.results import METRICS_NAME
@@ -86,7 +87,9 @@ def pretrain(
             raise UsageError(f'There is no checkpoint to resume in {work_dir}.')
     else:
         name = 'demo' if folder is None else Path(folder).name or 'images'
-        last = resume and front_door.last_work_dir(name, CONFIG_NAME, folder or str(DEMO_PHOTOS))
+        last = (resume or is_restart()) and front_door.last_work_dir(
+            name, CONFIG_NAME, folder or str(DEMO_PHOTOS)
+        )
         work_dir = last or front_door.new_work_dir(name)
 
     front_door.start_or_resume(request, work_dir / CONFIG_NAME, resume, _new_config)

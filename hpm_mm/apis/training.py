@@ -1,6 +1,7 @@
 """The one path for training a config, and for testing one, behind every command and tool."""
 
 import os
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,15 @@ from mmengine.evaluator import DumpResults
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
+from hpm_mm.apis import restarts
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.processes import leave_process_group
 from hpm_mm.checkpoints import latest_checkpoint, locate_checkpoint
 from hpm_mm.engine.loop import model_of
-from hpm_mm.errors import UsageError, config_mistakes
+from hpm_mm.engine.runner import refuse_used_work_dir
+from hpm_mm.engine.signals import die_with_launcher
+from hpm_mm.errors import RunStopped, UsageError, config_mistakes
 
 WORK_DIRS = Path('work_dirs')
 TRAINING_KEYS = (
@@ -43,11 +47,20 @@ def train(
     cfg = load_config(config)
     apply_options(cfg, cfg_options)
     cfg.work_dir = os.path.expanduser(work_dir or _default_work_dir(cfg))
+    is_used = latest_checkpoint(Path(cfg.work_dir)) is not None
+    if is_used and restarts.is_restart():
+        resume = True
     if resume:
         cfg.resume, cfg.load_from = True, None if resume is True else str(resume)
+    restarts.note_attempt(is_refused=is_used and not _continues_own_run(cfg))
 
     runner = _build_runner(cfg, launcher)
-    runner.train()
+    try:
+        runner.train()
+    except RunStopped as stop:
+        traceback.clear_frames(stop.__traceback__)  # they would keep the process group alive
+        _release(runner)
+        raise
     _release(runner)
     return runner
 
@@ -93,7 +106,18 @@ def evaluate(
     return metrics
 
 
+def _continues_own_run(cfg: Config) -> bool:
+    try:
+        if cfg.get('resume') and cfg.get('load_from'):
+            refuse_used_work_dir(Path(cfg.work_dir), resumed_file=cfg.load_from)
+    except UsageError:
+        return False
+    return bool(cfg.get('resume'))
+
+
 def _build_runner(cfg: Config, launcher: str) -> Runner:
+    if launcher != 'none':
+        die_with_launcher()
     cfg.launcher = launcher
     cfg.setdefault('runner_type', 'HPMRunner')
     return RUNNERS.build(cfg)

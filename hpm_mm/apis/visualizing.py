@@ -11,7 +11,7 @@ from mmengine.device import get_device
 from hpm_mm.apis.loading import load_model
 from hpm_mm.datasets import list_images, read_central_crop
 from hpm_mm.datasets.images import UnreadableImageError
-from hpm_mm.datasets.listing import PANEL_SUFFIX, is_panel
+from hpm_mm.datasets.listing import PANEL_SUFFIX, is_panel, panel_name
 from hpm_mm.errors import UsageError
 from hpm_mm.models.inspection import inspect_images, predicts_pixels
 from hpm_mm.visualization import draw_panel
@@ -74,9 +74,9 @@ def _panel_names(sources: list[Path]) -> list[str]:
     names, taken = [], set()
     numbers: dict[str, itertools.count[int]] = {}
     for source in sources:
-        stem = source.stem
+        stem = first = panel_name(source.stem).removesuffix(PANEL_SUFFIX) or 'image'
         while stem.casefold() in taken:
-            stem = f'{source.stem}-{next(numbers.setdefault(source.stem, itertools.count(2)))}'
+            stem = f'{first}-{next(numbers.setdefault(first, itertools.count(2)))}'
         taken.add(stem.casefold())
         names.append(stem + PANEL_SUFFIX)
     return names

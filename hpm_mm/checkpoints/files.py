@@ -83,7 +83,8 @@ def _pickle(path: Path, mapped: bool) -> Any:
     if has_safe_pickles():
         stand_ins = torch.serialization.safe_globals([(Inert, name) for name in INERT_NAMES])
     with stand_ins:
-        mmap = mapped and zipfile.is_zipfile(path)  # the format before PyTorch 1.6 cannot be mapped
+        # PyTorch maps neither its format from before 1.6, nor a path that is not UTF-8.
+        mmap = mapped and zipfile.is_zipfile(path) and str(path).isprintable()
         return torch.load(str(path), map_location='cpu', weights_only=True, mmap=mmap)
 
 

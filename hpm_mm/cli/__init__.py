@@ -1,17 +1,17 @@
 """The `hpm` command: argument parsing only, a file for each subcommand."""
 
+import io
 import os
-import re
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from hpm_mm.cli import config, export, finetune, knn, pretrain, publish, test, train, visualize
+from hpm_mm.cli.failures import explain
 from hpm_mm.cli.options import Parser
-from hpm_mm.errors import CheckpointWarning, UsageError
+from hpm_mm.errors import CheckpointWarning, DataWarning, RunStopped
 from hpm_mm.version import __version__
 
 COMMANDS = {
@@ -25,12 +25,12 @@ COMMANDS = {
     'train': train,
     'test': test,
 }
-INTERRUPTED_STATUS = 130
+SIGNAL_STATUS = 128
 _format_with_source = warnings.formatwarning
 
 
 def _format_warning(message: Any, category: type[Warning], *where: Any) -> str:
-    if category is CheckpointWarning:
+    if category in (CheckpointWarning, DataWarning):
         return f'hpm: warning: {message}\n'
     return _format_with_source(message, category, *where)
 
@@ -46,21 +46,18 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = vars(parser.parse_args(argv))
 
     warnings.formatwarning = _format_warning  # type: ignore[assignment]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be text
+        sys.stdout.reconfigure(errors='backslashreplace')
     try:
         COMMANDS[arguments.pop('command')].run(**arguments)
-    except (UsageError, OSError) as error:
-        if os.environ.get('HPM_TRACEBACK'):
-            raise
-        # An error from a loader worker arrives with that worker's traceback in its text.
-        message = re.split(r'\nhpm_mm\.[\w.]+Error: ', str(error))[-1]
-        sys.exit(f'hpm: error: {message.strip()}')
-    except ModuleNotFoundError as error:
-        sys.exit(f'hpm: error: this needs {error.name}, which is not installed. Add it with pip.')
-    except torch.cuda.OutOfMemoryError:
-        sys.exit(
-            'hpm: error: the GPU is out of memory. With --cfg-options, lower '
-            'train_dataloader.batch_size and raise optim_wrapper.accumulative_counts to match.'
-        )
+    except RunStopped as stop:
+        if stop.checkpoint:
+            print(f'hpm: stopped. --resume continues from {stop.checkpoint}.', file=sys.stderr)
+        sys.exit(SIGNAL_STATUS + stop.signal_number)
     except KeyboardInterrupt:
         print('\nhpm: interrupted. --resume continues from the last checkpoint.', file=sys.stderr)
-        sys.exit(INTERRUPTED_STATUS)
+        sys.exit(SIGNAL_STATUS + signal.SIGINT)
+    except Exception as error:
+        if os.environ.get('HPM_TRACEBACK') or not (message := explain(error)):
+            raise
+        sys.exit(f'hpm: error: {message}')

@@ -11,6 +11,6 @@ def allow_default_mlflow_store(visualizer: Any) -> None:
     """`visualizer` is a runner's config for one."""
     backends = visualizer.get('vis_backends') if isinstance(visualizer, dict) else None
     for backend in backends if isinstance(backends, list | tuple) else [backends]:
-        is_mlflow = isinstance(backend, dict) and backend.get('type') == 'MLflowVisBackend'
-        if is_mlflow and not backend.get('tracking_uri'):
+        settings = backend if isinstance(backend, dict) else {}
+        if settings.get('type') == 'MLflowVisBackend' and not settings.get('tracking_uri'):
             os.environ.setdefault('MLFLOW_ALLOW_FILE_STORE', 'true')

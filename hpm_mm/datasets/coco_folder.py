@@ -80,9 +80,7 @@ Or name them with --cfg-options train_dataloader.dataset.ann_file=FILE and .imag
         try:
             return read_size(file)
         except UnreadableImageError:
-            if self.split != 'train':
-                raise
-            return sys.maxsize, sys.maxsize  # training will name the file, and pass over it
+            return sys.maxsize, sys.maxsize  # the run will name the file, and pass over it
 
     def _annotation_file(self) -> Path:
         if self.given_file:

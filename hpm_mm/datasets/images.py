@@ -1,83 +1,174 @@
 """From a file to uint8 RGB pixels (C, height, width): decoding, intensities and the crop."""
 
+import functools
 import math
 import os
 import random
+import stat
+import struct
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
-from hpm_mm.errors import UsageError
+from hpm_mm.errors import UsageError, one_line
 
+StrPath = str | os.PathLike[str]
 Size = tuple[int, int]  # height, width
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 CROP_ATTEMPTS = 10
 EVALUATION_SHARE = 224 / 256
 SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+MAX_PIXELS = 250_000_000
+# Pillow's names for 16-bit colour: big-endian, little-endian and native. Reading a file as the
+# opposite kind gives the byte that was dropped.
+OTHER_BYTE: dict[object, str] = {
+    f'{mode};16{order}': f'{mode};16{other}'
+    for mode in ('RGB', 'RGBA')
+    for order, other in dict(B='L', L='B', N='B' if sys.byteorder == 'little' else 'L').items()
+}
+
+
+# Pillow's own limit would refuse the photos of a 200-megapixel phone. It warns above its limit,
+# and refuses only at twice that.
+if Image.MAX_IMAGE_PIXELS and Image.MAX_IMAGE_PIXELS < MAX_PIXELS:
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+    warnings.filterwarnings('ignore', f'.* limit of {MAX_PIXELS} ', Image.DecompressionBombWarning)
 
 
 class UnreadableImageError(UsageError):
     """A file that is no whole image."""
 
 
+@functools.cache
+def _formats() -> list[str]:
+    Image.init()
+    return [name for name in Image.ID if name != 'EPS']  # which is a program, and would be run
+
+
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+def _opened(path: StrPath) -> Iterator[ImageFile.ImageFile]:
     try:
-        with Image.open(path) as file:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe would wait for ever
+            raise OSError('it is no ordinary file')
+        with Image.open(path, formats=_formats()) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
             yield file
+    except (MemoryError, UnreadableImageError):
+        raise
     except Exception as error:  # Pillow's decoders fail in many ways on a broken file
-        raise UnreadableImageError(f'{path} cannot be read as an image: {error}') from error
+        message = f'{path} cannot be read as an image: {_cause(error)}'
+        raise UnreadableImageError(one_line(message)) from error
 
 
-def read_image(path: str | os.PathLike[str], min_side: int | None = None) -> Image.Image:
+def _cause(error: Exception) -> str:
+    if isinstance(error, Image.DecompressionBombError):
+        return f'it has more than {MAX_PIXELS // 10**6} megapixels, which is the limit'
+    if isinstance(error, UnidentifiedImageError):
+        return 'it is empty, or in no known format'
+    if isinstance(error, OSError):  # the number of bytes left over varies with the decoded size
+        return error.strerror or str(error).partition(' (')[0]
+    return str(error)
+
+
+def read_image(path: StrPath, min_side: int | None = None) -> Image.Image:
     """The upright RGB picture. A JPEG is decoded smaller while both sides keep `min_side`."""
     with _opened(path) as file:
         if min_side:
             file.draft(None, (min_side, min_side))
-        return _to_rgb(_upright(file))
+        has_low_bytes = bool(file.tile) and _raw_mode(file.tile[0]) in OTHER_BYTE
+        image = _upright(file)
+        if image.mode.startswith(('I', 'F')):
+            image = _from_deep_grey(image)
+        elif has_low_bytes:
+            image = _from_deep_color(image, path)
+        if image.has_transparency_data:
+            white = Image.new('RGBA', image.size, 'white')
+            image = Image.alpha_composite(white, image.convert('RGBA'))
+        return image if image.mode == 'RGB' else image.convert('RGB')
 
 
-def read_upright(path: str | os.PathLike[str]) -> Image.Image:
+def read_upright(path: StrPath) -> Image.Image:
     """The upright picture with the file's own values, which in a label map are no intensities."""
     with _opened(path) as file:
         return _upright(file)
 
 
-def read_size(path: str | os.PathLike[str]) -> Size:
+def read_size(path: StrPath) -> Size:
     """Of the upright picture, from the file's header where the format allows."""
     with _opened(path) as file:
-        is_sideways = file.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS
         # Pillow turns a TIFF by itself.
-        return file.size if is_sideways and file.format != 'TIFF' else (file.height, file.width)
+        is_sideways = _orientation(file) in SIDEWAYS_ORIENTATIONS and file.format != 'TIFF'
+        return file.size if is_sideways else (file.height, file.width)
+
+
+def _orientation(file: Image.Image) -> object:
+    try:
+        return file.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):  # viewers show a picture with broken tags
+        return None
 
 
 def _upright(file: Image.Image) -> Image.Image:
     file.load()
-    ImageOps.exif_transpose(file, in_place=True)
+    if _orientation(file):
+        file.info.pop('exif', None)  # Pillow would write the tags anew, and fail on odd ones
+        ImageOps.exif_transpose(file, in_place=True)
     return file
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(('I', 'F')):
-        image = Image.fromarray(_to_8_bits(np.asarray(image)))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new('RGBA', image.size, 'white'), image.convert('RGBA'))
-    return image if image.mode == 'RGB' else image.convert('RGB')
+def _from_deep_grey(image: Image.Image) -> Image.Image:
+    values = np.asarray(image)
+    grey = _to_8_bits(values)
+    if 'transparency' in image.info:
+        grey[values == image.info['transparency']] = 255
+    return Image.fromarray(grey)
+
+
+def _from_deep_color(high: Image.Image, path: StrPath) -> Image.Image:
+    """Pillow keeps each value's high byte. For 12-bit data that is too little: get the low one."""
+    pixels = np.array(high)
+    if _white_for(int(pixels[..., :3].max()) << 8) == 2**16 - 1:
+        return high
+    with _opened(path) as file:
+        file.tile = [_with_other_byte(tile) for tile in file.tile]
+        values = pixels.astype(np.uint16) << 8 | np.asarray(_upright(file))
+    pixels[..., :3] = _to_8_bits(values[..., :3])
+    if high.mode == 'RGBA':
+        pixels[..., 3] = _to_8_bits(values[..., 3])
+    return Image.fromarray(pixels)
+
+
+def _raw_mode(tile: Any) -> object:
+    return tile[3][0] if isinstance(tile[3], tuple) and tile[3] else tile[3]
+
+
+def _with_other_byte(tile: Any) -> Any:
+    mode = OTHER_BYTE[_raw_mode(tile)]
+    arguments = (mode, *tile[3][1:]) if isinstance(tile[3], tuple) else mode
+    return tile._replace(args=arguments) if hasattr(tile, '_replace') else (*tile[:3], arguments)
+
+
+def _white_for(brightest: int) -> int:
+    """The top of the bit depth in use. Sensors have even ones, so a dim picture stays dim."""
+    return 4 ** max(math.ceil(brightest.bit_length() / 2), 4) - 1
 
 
 def _to_8_bits(values: np.ndarray) -> np.ndarray:
-    """White is the top of the bit depth in use, so 12-bit data in 16 bits keeps its contrast."""
     is_float = values.dtype.kind == 'f'
     values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
     values -= min(values.min(), 0)
-    white = max(values.max(), 1) if is_float else 2 ** max(int(values.max()).bit_length(), 8) - 1
+    white = max(values.max(), 1) if is_float else _white_for(int(values.max()))
     return (values * (255 / white)).round().astype(np.uint8)
 
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from PIL import Image, ImageColor
 
-from hpm_mm.datasets.images import read_upright
+from hpm_mm.datasets.images import UnreadableImageError, read_upright
 from hpm_mm.errors import UsageError
 
 IGNORED = 255  # mmseg's label for a pixel that counts in neither the loss nor the metric
@@ -49,7 +49,8 @@ def find_values(paths: Sequence[str]) -> tuple[list[int], list[int]]:
                     f'With {path}, the label maps have more than {MAX_CLASSES} values, which is '
                     f'the limit. Were they resized or saved with smoothing?'
                 )
-    values = sorted(first_seen)
+    if not (values := sorted(first_seen)):
+        raise UsageError(f'None of the label maps can be read, such as {paths[0]}.')
     has_colors = values[-1] >= COLOR_FLAG
     for path, color in first_seen.values():
         if has_colors and color:  # one file has palette indices, and another has colours
@@ -95,7 +96,10 @@ def _pack(colors: np.ndarray) -> np.ndarray:
 
 def _contents(path: str) -> list[tuple[int, int, int | None]]:
     """The values in a file, each with its area, and its palette colour if it has one."""
-    image = read_upright(path)
+    try:
+        image = read_upright(path)
+    except UnreadableImageError:  # the run will name it, and pass over it
+        return []
     if image.format == 'JPEG':
         raise UsageError(f'The label map {path} is a JPEG, which blurs its values. Use PNG.')
     pixels, palette = _values(image)

@@ -4,23 +4,28 @@ import os
 import random
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from mmengine.dataset import BaseDataset
+from mmengine.dist import all_gather_object, get_dist_info
 
-from hpm_mm.datasets.images import Size, UnreadableImageError, read_size
+from hpm_mm.datasets.images import Size, UnreadableImageError, read_image, read_size
 from hpm_mm.datasets.layout import SPLIT_WORDS, Layout
 from hpm_mm.datasets.sampler import seed_of
-from hpm_mm.datasets.stand_ins import read_or_stand_in
+from hpm_mm.datasets.stand_ins import mostly_unreadable, read_or_stand_in
 from hpm_mm.errors import UsageError
 
 Record = dict[str, Any]
 
+MAX_DECODERS = 8
+
 
 class LabelledDataset(BaseDataset):
-    """One split of a folder. Training passes over an unreadable image; evaluation never does.
+    """One split of a folder. In training, another image stands in for an unreadable one.
 
     Args:
         split: 'train', 'val' or 'test'.
@@ -37,6 +42,7 @@ class LabelledDataset(BaseDataset):
             raise UsageError(f'split must be one of {", ".join(SPLIT_WORDS)}, not {split!r}.')
         self.split, self.classes = split, list(map(str, classes or []))
         self.notes: list[str] = []  # how it read the data, for the user to check
+        self.unreadable: list[str] = []  # why `drop_unreadable` left each image out
         super().__init__(data_root=os.path.expanduser(data_root), **kwargs)
 
     def read_records(self) -> list[Record]:
@@ -61,6 +67,7 @@ class LabelledDataset(BaseDataset):
         # The toolboxes' transforms draw from the global generators.
         random.seed(rng.getrandbits(63))
         np.random.seed(rng.getrandbits(32))
+        torch.default_generator.manual_seed(rng.getrandbits(63))
         return read_or_stand_in(super().__getitem__, index, len(self), rng, self.data_root)
 
     def check_files(self) -> None:
@@ -70,15 +77,37 @@ class LabelledDataset(BaseDataset):
 
     def _check_file(self, index: int) -> None:
         record = self.get_data_info(index)
-        try:
+        with suppress(UnreadableImageError):  # the run names it, and goes on
             size = read_size(record['img_path'])
             if 'seg_map_path' in record:
                 require_size(record, size, read_size(record['seg_map_path']))
             elif 'height' in record:
                 require_size(record, size, (record['height'], record['width']))
-        except UnreadableImageError:
-            if self.split != 'train':
-                raise
+
+    def drop_unreadable(self) -> None:
+        """For evaluation, where a stand-in would count twice. Ranks share the work: call on all."""
+        rank, world_size = get_dist_info()
+        indices = range(rank, len(self), world_size)
+        with ThreadPoolExecutor(MAX_DECODERS) as pool:
+            own = dict(zip(indices, pool.map(self._problem_of, indices), strict=True))
+        parts = all_gather_object({index: problem for index, problem in own.items() if problem})
+        problems = {index: problem for part in parts for index, problem in part.items()}
+        self.unreadable += sorted(problems.values())
+        if 2 * len(problems) > len(self):
+            raise mostly_unreadable(
+                f'the {self.split} split of {self.data_root}', self.unreadable[0]
+            )
+        if problems:
+            self.get_subset_([index for index in range(len(self)) if index not in problems])
+
+    def _problem_of(self, index: int) -> str | None:
+        record = self.get_data_info(index)
+        try:
+            for key in record.keys() & {'img_path', 'seg_map_path'}:
+                read_image(record[key], min_side=1)
+        except UnreadableImageError as error:
+            return str(error)
+        return None
 
 
 def require_size(record: Record, size: Size, labelled_size: Size) -> None:

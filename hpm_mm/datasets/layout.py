@@ -66,14 +66,10 @@ class Layout:
 
 
 def subfolders(parent: Path) -> list[Path]:
-    """Sorted, without hidden folders, work dirs and what macOS adds to a zip file."""
+    """Sorted, without hidden folders, those of the system, and work dirs."""
     with os.scandir(parent) as entries:
         folders = [Path(entry) for entry in entries if entry.is_dir() and is_shown(entry.name)]
-    return sorted(
-        folder
-        for folder in folders
-        if folder.name != '__MACOSX' and not (folder / 'last_checkpoint').exists()
-    )
+    return sorted(folder for folder in folders if not (folder / 'last_checkpoint').exists())
 
 
 def read_lines(path: Path) -> list[str]:

@@ -1,7 +1,9 @@
 """The order of an epoch, and each sample's augmentation, as functions of seed and position."""
 
+import itertools
 import random
 from collections.abc import Iterator, Sized
+from typing import Any
 
 import numpy as np
 from mmengine.dist import get_dist_info, sync_random_seed
@@ -38,13 +40,12 @@ class HPMSampler(Sampler[int]):
     def __init__(self, dataset: Sized, step_size: int = 1, seed: int | None = None) -> None:
         self.rank, self.world_size = get_dist_info()
         self.seed = sync_random_seed() if seed is None else seed
-        self.epoch = self.start = 0
+        self.epoch = 0
         self.num_images = len(dataset)
         self.num_samples = step_size * max(self.num_images // (step_size * self.world_size), 1)
 
-    def set_epoch(self, epoch: int, start: int = 0) -> None:
-        """`start` is how many of this rank's samples to pass over."""
-        self.epoch, self.start = epoch, start
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
 
     def __len__(self) -> int:
         return self.num_samples
@@ -53,7 +54,18 @@ class HPMSampler(Sampler[int]):
         rng = np.random.default_rng([self.seed, self.epoch])
         order = np.resize(rng.permutation(self.num_images), self.num_samples * self.world_size)
         seeds = rng.integers(2**63, size=len(order))
-        for position in range(
-            self.rank + self.start * self.world_size, len(order), self.world_size
-        ):
+        for position in range(self.rank, len(order), self.world_size):
             yield Draw(int(order[position]), int(seeds[position]))
+
+
+class SamplerFrom(Sampler[int]):
+    """Any sampler's epoch from its index number `start` on. It keeps the whole epoch's length."""
+
+    def __init__(self, start: int, sampler: Any) -> None:
+        self.start, self.sampler = start, sampler
+
+    def __len__(self) -> int:
+        return len(self.sampler)
+
+    def __iter__(self) -> Iterator[int]:
+        return itertools.islice(self.sampler, self.start, None)

@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 from hpm_mm.datasets import HPMClassFolders, HPMLoadEvaluationCrop
 from hpm_mm.datasets.images import Size, UnreadableImageError
 from hpm_mm.datasets.stand_ins import mostly_unreadable
+from hpm_mm.engine.signals import shield_worker
 from hpm_mm.evaluation import count_correct
 from hpm_mm.models import HPM
 
@@ -41,8 +42,6 @@ class Split(Dataset[Any]):
         try:
             return self.dataset.prepare_data(int(self.indices[index]))
         except UnreadableImageError as error:
-            if self.dataset.split != 'train':
-                raise
             return str(error)
 
 
@@ -91,6 +90,7 @@ def _features(
         sampler=indices,
         num_workers=num_workers,
         collate_fn=list,
+        worker_init_fn=shield_worker,
         generator=torch.Generator(),  # or it would draw from the one that training uses
     )
     features = torch.empty(len(indices), model.backbone.embed_dims)

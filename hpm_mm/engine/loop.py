@@ -13,6 +13,7 @@ from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop, Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
+from hpm_mm.datasets.sampler import SamplerFrom
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models import HPM
 
@@ -23,6 +24,8 @@ def model_of(runner: Runner) -> Any:
 
 @LOOPS.register_module()
 class HPMTrainLoop(EpochBasedTrainLoop):
+    _epoch: int
+
     def __init__(
         self,
         runner: Runner,
@@ -34,6 +37,17 @@ class HPMTrainLoop(EpochBasedTrainLoop):
         if isinstance(dataloader, dict):
             dataloader = _complete_loader(dataloader, runner)
         super().__init__(runner, dataloader, max_epochs, **kwargs)
+
+    def run_epoch(self) -> None:
+        """From where the run stands, which after a resume may be within the epoch."""
+        self.runner.call_hook('before_train_epoch')
+        self.runner.model.train()
+        start = self.iter - self.epoch * len(self.dataloader)
+        start = start if 0 <= start <= len(self.dataloader) else 0  # a stock Runner, another batch
+        for index, batch in enumerate(_batches_after(start, self.dataloader), start):
+            self.run_iter(index, batch)
+        self.runner.call_hook('after_train_epoch')
+        self._epoch += 1
 
     def run_iter(self, idx: int, data_batch: dict[str, Any]) -> None:
         if isinstance(model := model_of(self.runner), HPM):
@@ -105,9 +119,20 @@ class HPMStepLoop(IterBasedTrainLoop):
     def _batches_from(self, position: int) -> Iterator[dict[str, Any]]:
         first_epoch, start = divmod(position, len(self.dataloader))
         for epoch in itertools.count(first_epoch):
-            self.dataloader.sampler.set_epoch(epoch, start * self.dataloader.batch_size)
-            yield from self.dataloader
+            self.dataloader.sampler.set_epoch(epoch)
+            yield from _batches_after(start, self.dataloader)
             start = 0
+
+
+def _batches_after(count: int, loader: DataLoader[Any]) -> Iterator[dict[str, Any]]:
+    """The rest of an epoch. The first `count` batches are passed over as indices, never loaded."""
+    if not count:
+        yield from loader
+        return
+    batches: Any = loader.batch_sampler
+    rest = SamplerFrom(count * batches.batch_size, batches.sampler)
+    with mock.patch.object(batches, 'sampler', rest):
+        yield from loader
 
 
 def _seed_batch(runner: Runner, number: int) -> None:

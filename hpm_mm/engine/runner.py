@@ -1,14 +1,15 @@
 """mmengine's Runner, with CPU ranks, safe checkpoints and a resume that follows the config."""
 
 import logging
-import os
+from collections.abc import Sized
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mmengine.dist import master_only
+from mmengine.dist import all_gather_object, master_only
 from mmengine.logging import MMLogger
-from mmengine.registry import RUNNERS
-from mmengine.runner import EpochBasedTrainLoop, Runner
+from mmengine.registry import DATASETS, RUNNERS
+from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
@@ -21,19 +22,27 @@ from hpm_mm.checkpoints import (
 )
 from hpm_mm.checkpoints.lineage import lineage_from
 from hpm_mm.checkpoints.native import Checkpoint
+from hpm_mm.checkpoints.work_dir import atomically
 from hpm_mm.compat import cpu_ranks
 from hpm_mm.compat.file_client_warning import silence_file_client_warning
+from hpm_mm.compat.log_buffers import ShortLogBuffersHook
 from hpm_mm.compat.missing_compiler_noise import quiet_version_checks
 from hpm_mm.compat.mlflow_files import allow_default_mlflow_store
 from hpm_mm.compat.mmseg_warnings import silence_metric_prefix_warning
-from hpm_mm.engine.hooks import HPMEMAHook
+from hpm_mm.compat.stale_store import keys_apart_from_earlier_attempts
+from hpm_mm.datasets.labelled import LabelledDataset
+from hpm_mm.engine.hooks import HPMEMAHook, NonFiniteHook, StopHook
 from hpm_mm.engine.loop import applicable_options, model_of
 from hpm_mm.engine.precision import resolve_precision
+from hpm_mm.engine.resuming import follow_config
 from hpm_mm.engine.saved_config import save_config
 from hpm_mm.engine.schedules import StatelessLR
+from hpm_mm.engine.signals import shield_worker
 from hpm_mm.errors import UsageError, config_mistakes
 from hpm_mm.models import HPM, HPMEncoder
 from hpm_mm.models.targets import require_same_target
+
+STOCK_HOOKS = ('runtime_info', 'timer', 'sampler_seed', 'logger', 'param_scheduler', 'checkpoint')
 
 
 def refuse_used_work_dir(work_dir: Path, resumed_file: str | None = None) -> None:
@@ -52,6 +61,21 @@ def refuse_used_work_dir(work_dir: Path, resumed_file: str | None = None) -> Non
         )
 
 
+def _built_and_checked(config: Any) -> Any:
+    """A sampler fixes its length when it is built, so bad files must have gone by then."""
+    dataset = DATASETS.build(config) if isinstance(config, dict) else config
+    if hasattr(dataset, 'full_init'):
+        dataset.full_init()
+    if isinstance(dataset, Sized) and len(sizes := set(all_gather_object(len(dataset)))) > 1:
+        raise UsageError(
+            f'The processes found from {min(sizes):,} to {max(sizes):,} images. All machines must '
+            f'see the same files.'
+        )
+    if isinstance(dataset, LabelledDataset) and dataset.split != 'train':
+        dataset.drop_unreadable()
+    return dataset
+
+
 @RUNNERS.register_module()
 class HPMRunner(Runner):
     """Reads two more config keys, which `hpm pretrain` sets.
@@ -61,7 +85,7 @@ class HPMRunner(Runner):
     """
 
     _load_from: str | None
-    optim_wrapper: Any
+    _train_loop: Any
 
     def __init__(self, model: Any, work_dir: str, *args: Any, **kwargs: Any) -> None:
         self.trains = kwargs.get('train_cfg') is not None
@@ -85,13 +109,28 @@ class HPMRunner(Runner):
     def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> DataLoader[Any]:
         if isinstance(dataloader, dict):
             dataloader = applicable_options(dataloader)
-        return Runner.build_dataloader(dataloader, *args, **kwargs)
+            dataloader['dataset'] = _built_and_checked(dataloader['dataset'])
+        loader = Runner.build_dataloader(dataloader, *args, **kwargs)
+        loader.worker_init_fn = partial(shield_worker, then=loader.worker_init_fn)
+        return loader
+
+    def register_default_hooks(self, hooks: dict[str, Any] | None = None) -> None:
+        """Every run gets these safeguards, whatever its config was copied from."""
+        self.stop_hook = StopHook()
+        ours = dict(non_finite=NonFiniteHook(), buffer_length=ShortLogBuffersHook())
+        hooks = dict(hooks or {})
+        if isinstance(options := hooks.get('non_finite'), dict):
+            hooks['non_finite'] = {'type': 'NonFiniteHook', **options}
+        # mmengine takes None to switch off its own hooks, but not others.
+        kept = {name: hook for name, hook in (ours | hooks).items() if hook or name in STOCK_HOOKS}
+        super().register_default_hooks(kept)
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
-        if cpu_ranks.has_cpu_ranks(self):
-            cpu_ranks.setup_over_gloo(super().setup_env, env_cfg)
-        else:
-            super().setup_env(env_cfg)
+        with keys_apart_from_earlier_attempts():
+            if cpu_ranks.has_cpu_ranks(self):
+                cpu_ranks.setup_over_gloo(super().setup_env, env_cfg)
+            else:
+                super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         if cpu_ranks.has_cpu_ranks(self):
@@ -137,7 +176,11 @@ class HPMRunner(Runner):
             device = next(self.model.parameters()).device
             self.logger.info(f'Training in {resolve_precision(precision, device)} on {device}.')
         self._init_model_weights()  # a wrong checkpoint fails before any data is read
-        return super().train()
+        if self.stop_hook not in self.hooks:
+            self.register_hook(self.stop_hook)  # now, to come after all others
+        self._train_loop = self.build_train_loop(self._train_loop)
+        with self.stop_hook.request.listening():
+            return super().train()
 
     def _init_model_weights(self) -> None:
         """Once, and not where a whole model is loaded: its pre-training file may be gone by now."""
@@ -149,9 +192,8 @@ class HPMRunner(Runner):
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
         """A file gets its name only once it is whole."""
-        partial = f'{filename}.partial'
-        super().save_checkpoint(out_dir, partial, *args, **kwargs)
-        os.replace(Path(out_dir, partial), Path(out_dir, filename))
+        with atomically(Path(out_dir, filename)) as draft:
+            super().save_checkpoint(out_dir, draft.name, *args, **kwargs)
 
     def load_or_resume(self) -> None:
         if self._resume and self._load_from is None:
@@ -171,7 +213,7 @@ class HPMRunner(Runner):
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         load_weights(model_of(self), checkpoint['state_dict'])
         if self._resume:
-            self._follow_config(checkpoint, filename)
+            follow_config(self, checkpoint, filename)
         else:
             model_of(self).backbone.lineage = lineage_from(checkpoint, filename)
         self._has_loaded = True
@@ -179,45 +221,13 @@ class HPMRunner(Runner):
         return checkpoint
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
-        self._resume = True
+        self._resume, seed = True, self.seed
         super().resume(filename, *args, **kwargs)
+        sampler = self.train_dataloader.sampler
+        if (
+            getattr(sampler, 'seed', None) == seed
+        ):  # mmengine takes up the file's seed, but too late
+            sampler.seed = self.seed
         for scheduler in self.param_schedulers or []:
             if isinstance(scheduler, StatelessLR):
                 scheduler.seek(self.iter)
-
-    def _follow_config(self, checkpoint: Checkpoint, filename: str) -> None:
-        """Edit the saved training state, so that today's config wins where the two differ."""
-        if 'optimizer' not in checkpoint:
-            raise UsageError(
-                f'{filename} holds weights but no training state to resume. To start from them, '
-                f'use --cfg-options load_from=FILE.'
-            )
-        meta = checkpoint['meta']
-        meta.pop('config', None)  # mmengine would run this entry as Python
-
-        if isinstance(self.train_loop, EpochBasedTrainLoop):
-            if meta['epoch'] > self.max_epochs:
-                raise UsageError(
-                    f'{filename} is from epoch {meta["epoch"]}, past the {self.max_epochs} epochs '
-                    f'asked for. Ask for more, or start a new run.'
-                )
-            # With another batch or number of ranks, epochs have another length.
-            meta['iter'] = meta['epoch'] * len(self.train_dataloader)
-        elif meta['iter'] > self.max_iters:
-            raise UsageError(
-                f'{filename} is from iteration {meta["iter"]}, past the {self.max_iters} asked '
-                f'for. Ask for more, or start a new run.'
-            )
-        # mmengine compares these as pickles, which differ for equal values. Our hook compares them.
-        meta['dataset_meta'] = getattr(self.train_dataloader.dataset, 'metainfo', None)
-
-        self.optim_wrapper = self.build_optim_wrapper(self.optim_wrapper)
-        groups = self.optim_wrapper.optimizer.param_groups
-        if len(groups) != len(checkpoint['optimizer']['param_groups']):
-            raise UsageError(
-                f'{filename} was trained with other parameter groups. To resume it, set '
-                f'layer_decay, no_decay and the frozen layers as they were.'
-            )
-        for saved, current in zip(checkpoint['optimizer']['param_groups'], groups, strict=True):
-            # The rate is the scheduler's business.
-            saved.update({key: current[key] for key in current.keys() - {'params', 'lr'}})

@@ -36,7 +36,8 @@ def started(path, new, **backbone):
 
 def logged(work_dir, name):
     files = sorted(Path(work_dir).glob('*/vis_data/scalars.json'))
-    return [json.loads(line)[name] for file in files for line in file.read_text().splitlines()]
+    entries = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    return [entry[name] for entry in entries if name in entry]
 
 
 @pytest.mark.parametrize(('with_decoder', 'new'), [(True, 'neck.predictor'), (False, 'neck')])

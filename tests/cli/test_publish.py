@@ -58,7 +58,10 @@ def test_a_release_has_the_student_its_record_and_a_hashed_name(finished_run, ph
     assert 'mmengine' not in run(sys.executable, '-c', code, weights)
 
     [scalars] = finished_run.glob('*/vis_data/scalars.json')
-    last, entry = json.loads(scalars.read_text().splitlines()[-1]), entry_of('out')
+    *_, last = (
+        each for each in map(json.loads, scalars.read_text().splitlines()) if 'loss' in each
+    )
+    entry = entry_of('out')
     assert entry['Results'][0]['Metrics']['loss_rec'] == last['loss_rec']
     assert (entry['Metadata']['Epochs'], entry['Metadata']['Batch Size']) == (4, 4)
     assert Path(f'out/{name}.log').read_text().count('Epoch(train)') == 4

@@ -1,5 +1,8 @@
 """mmcv's ops against plain arithmetic. Where mmcv is compiled, our stand-ins are held to it too."""
 
+import sys
+from unittest import mock
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -59,6 +62,27 @@ def test_compiled_ops_are_left_alone():
     from mmcv import _ext
 
     assert _ext.__file__.endswith('.so')
+
+
+@pytest.mark.skipif(not mmcv_full_available(), reason='mmcv is not compiled')
+@pytest.mark.parametrize(('sampling_ratio', 'aligned'), [(0, True), (2, True), (2, False)])
+def test_the_stand_ins_equal_the_compiled_ops(sampling_ratio, aligned):
+    corners = 60 * torch.rand(300, 2) - 10  # some reach outside the map
+    boxes, scores = torch.cat([corners, corners + 1 + 30 * torch.rand(300, 2)], 1), torch.rand(300)
+    rois = torch.cat([torch.randint(2, (300, 1)), boxes], dim=1)
+    features, weights = torch.randn(2, 3, 20, 28, requires_grad=True), torch.randn(300, 3, 7, 5)
+
+    def results():
+        pooled = ops.roi_align(features, rois, (7, 5), 0.5, sampling_ratio, 'avg', aligned)
+        kept = [ops.nms(boxes, scores, 0.5, offset) for offset in (0, 1)]
+        return pooled, torch.autograd.grad(pooled, features, weights), kept
+
+    compiled = results()
+    with (
+        mock.patch.object(sys.modules['mmcv.ops.nms'], 'ext_module', missing_ops),
+        mock.patch.object(sys.modules['mmcv.ops.roi_align'], 'ext_module', missing_ops),
+    ):
+        torch.testing.assert_close(results(), compiled)
 
 
 def test_under_autocast_regions_keep_their_fractions_of_a_pixel(benchmark):

@@ -1,5 +1,5 @@
-"""The repairs for CPU ranks and for the accumulated rate are tested by whole runs, in
-tools/test_launchers.py and engine/test_training.py."""
+"""Whole runs test the other repairs: CPU ranks and the stale store in tools/, the accumulated rate
+and the log buffers in engine/, and OpenCV's paths in datasets/test_awkward_files.py."""
 
 import os
 import sys

@@ -40,7 +40,7 @@ def test_imagenets_list_files_label_a_flat_val_folder(root):
     assert HPMClassFolders(root, 'train').classes == ['green', '1', '2', 'red']
     assert labelled(HPMClassFolders(root, 'val')) == [(str(root / 'val/a b.png'), 'red')]
     with pytest.raises(UsageError, match=r'a b\.png cannot be read'):
-        HPMClassFolders(root, 'val').check_files()
+        HPMClassFolders(root, 'val').drop_unreadable()
     (root / 'meta/val.txt').write_text('1.png 0\n')
     assert labelled(HPMClassFolders(root, 'val')) == [(str(root / 'val/green/1.png'), 'green')]
 
@@ -60,7 +60,7 @@ def test_a_wrong_layout_is_explained(root, spoil, message):
         HPMClassFolders(root, 'val')
 
 
-def test_a_draw_fixes_the_crop_and_only_training_passes_over_a_bad_file(root):
+def test_a_draw_fixes_the_crop_and_only_training_has_stand_ins(root):
     for split in ('train', 'val'):
         (root / split / 'blue/2.png').write_text('no image')
     train = HPMClassFolders(root, 'train', pipeline=[HPMLoadRandomCrop((16, 24))])

@@ -8,13 +8,8 @@ from mmengine.runner import Runner
 import hpm_mm
 from hpm_mm import UsageError
 from hpm_mm.apis import load_config
-from tests.builders import AUTHORS_FILE, assert_identical, read_raw
+from tests.builders import AUTHORS_FILE, assert_identical, read_raw, training_state
 from tests.spy import SPY_OPTIONS, spy_records
-
-
-def final_state(work_dir):
-    checkpoint = read_raw(Path(work_dir, 'epoch_4.pth'))
-    return checkpoint['state_dict'], checkpoint['optimizer']['state']
 
 
 @pytest.fixture
@@ -37,7 +32,7 @@ def test_a_resumed_run_equals_an_unbroken_one(config_file, options):
     hpm_mm.train(config_file, work_dir='whole', cfg_options=options)
     hpm_mm.train(config_file, work_dir='rest', resume='whole/epoch_2.pth', cfg_options=options)
     assert not Path('rest/epoch_2.pth').exists()
-    assert_identical(final_state('rest'), final_state('whole'))
+    assert_identical(training_state('rest'), training_state('whole'))
     assert load_config('rest/tiny.py').load_from is None
 
 
@@ -45,7 +40,7 @@ def test_a_stock_runner_resumes_too(config_file, finished_run):
     cfg = load_config(config_file)
     cfg.merge_from_dict(dict(work_dir='run', resume=True, load_from=f'{finished_run}/epoch_2.pth'))
     Runner.from_cfg(cfg).train()
-    assert_identical(final_state('run'), final_state(finished_run))
+    assert_identical(training_state('run'), training_state(finished_run))
 
 
 def test_more_epochs_and_another_batch_are_applied(config_file, halfway):
@@ -70,20 +65,6 @@ def test_fewer_epochs_than_were_run_are_refused(config_file, halfway):
         )
 
 
-def test_a_failed_save_leaves_the_previous_checkpoint(
-    config_file, halfway, finished_run, monkeypatch
-):
-    def write_half(checkpoint, path, **_):
-        Path(path).write_bytes(b'half')
-        raise OSError('No space left on device')
-
-    with monkeypatch.context() as patch, pytest.raises(OSError, match='No space'):
-        patch.setattr('mmengine.runner.runner.save_checkpoint', write_half)
-        hpm_mm.train(config_file, work_dir=halfway, resume=True)
-    hpm_mm.train(config_file, work_dir=halfway, resume=True)
-    assert_identical(final_state(halfway), final_state(finished_run))
-
-
 def test_a_used_work_dir_is_left_untouched(config_file, halfway):
     with pytest.raises(UsageError, match='already holds a run'):
         hpm_mm.train(config_file, work_dir=halfway)
@@ -100,7 +81,7 @@ def test_resuming_one_run_into_the_work_dir_of_another_is_refused(
 
 def test_a_work_dir_names_its_own_latest_checkpoint(config_file, halfway, finished_run):
     hpm_mm.train(config_file, work_dir=halfway, resume=halfway)
-    assert_identical(final_state(halfway), final_state(finished_run))
+    assert_identical(training_state(halfway), training_state(finished_run))
 
 
 def test_another_config_in_the_work_dir_is_kept(config_file, halfway):

@@ -141,7 +141,7 @@ def test_short_epochs_are_not_all_saved(config_file, monkeypatch):
 
 
 def test_diverged_weights_are_never_saved(config_file):
-    with pytest.raises(UsageError, match='diverged in epoch 1'):
+    with pytest.raises(UsageError, match=r'diverged.*loss_rec was not finite'):
         hpm_mm.train(config_file, work_dir='run', cfg_options={'optim_wrapper.optimizer.lr': 1e20})
     assert not list(Path('run').glob('*.pth'))
 

@@ -1,5 +1,6 @@
 """The run's speed, and its history as a picture and as final numbers."""
 
+import math
 from collections import defaultdict, deque
 from pathlib import Path
 from statistics import fmean
@@ -56,8 +57,8 @@ class CurvesHook(PacedHook):
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         logged = runner.message_hub.log_scalars
         for name in (*MEANS, *LATEST):
-            if f'train/{name}' in logged:
-                self.since_mark[name].append(logged[f'train/{name}'].current())
+            if (buffer := logged.get(f'train/{name}')) and math.isfinite(value := buffer.current()):
+                self.since_mark[name].append(value)
         if is_at_mark(runner):
             values = {
                 name: fmean(seen) if name in MEANS else seen[-1]

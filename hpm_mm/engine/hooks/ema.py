@@ -10,6 +10,7 @@ from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
 from hpm_mm.checkpoints import native
+from hpm_mm.engine.hooks.non_finite import bad_steps_in_a_row
 from hpm_mm.engine.loop import model_of
 from hpm_mm.engine.schedules import teacher_momentum
 from hpm_mm.errors import UsageError
@@ -55,7 +56,8 @@ class HPMEMAHook(Hook):
         model = model_of(runner)
         if is_warming := model.warm_start.is_on:
             model.warm_start.observe(_skill(model, outputs))
-        if model.teacher is None or not runner.optim_wrapper.should_update():
+        has_stepped = runner.optim_wrapper.should_update() and not bad_steps_in_a_row(runner)
+        if model.teacher is None or not has_stepped:
             return
         total_steps = math.ceil(runner.max_iters / runner.optim_wrapper._accumulative_counts)
         momentum = teacher_momentum(
@@ -84,7 +86,7 @@ def _skill(model: Any, losses: dict[str, Any]) -> float:
         return 1.0
     loss = losses['loss_pred'].detach().clone()
     all_reduce(loss, 'mean')
-    # float16 training skips a step that overflows, and so must this.
+    # A step whose loss is not finite gets skipped, and must not spoil this either.
     return 1 - loss.item() / BLIND_LOSSES[model.head.pred_loss] if loss.isfinite() else 0.0
 
 

@@ -48,7 +48,6 @@ class KNNHook(PacedHook):
         super().__init__(max_time_share)
         require_count('max_images', max_images)
         self.data_root, self.max_images, self.is_on = data_root, max_images, data_root is not None
-        self.skipped: set[str] = set()
 
     def before_train(self, runner: Runner) -> None:
         if self.data_root is not None:  # wrong data fails now, and not days later
@@ -62,7 +61,5 @@ class KNNHook(PacedHook):
         accuracies, skipped = knn_accuracies(
             model, self.data, workers, lambda: runner.optim_wrapper.optim_context(model)
         )
-        for problem in sorted(set(skipped) - self.skipped):
-            runner.logger.warning(f'Skipped for k-NN: {problem}')
-        self.skipped.update(skipped)
+        runner.call_hook('after_files_skipped', problems=skipped)
         report(runner, step, {HEADLINE: accuracies[HEADLINE]})

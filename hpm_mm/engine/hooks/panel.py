@@ -7,6 +7,7 @@ from mmengine.dist import master_only
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
+from hpm_mm.compat.opencv_paths import writing_pictures_into
 from hpm_mm.datasets.listing import PANEL_NAME
 from hpm_mm.engine.hooks.paced import PacedHook
 from hpm_mm.engine.loop import model_of
@@ -33,5 +34,5 @@ class PanelHook(PacedHook):
             samples = inspect_images(model, self.watched.pixels, seed=0)
         panel = draw_panel(samples, 'held out' if self.watched.is_held_out else 'training images')
         panel.save(Path(runner.work_dir, PANEL_NAME), compress_level=1)
-        # MLflow needs the suffix.
-        runner.visualizer.add_image(PANEL_NAME, np.asarray(panel), step)
+        with writing_pictures_into(runner.work_dir):
+            runner.visualizer.add_image(PANEL_NAME, np.asarray(panel), step)  # MLflow needs .png

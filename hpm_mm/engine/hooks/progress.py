@@ -1,5 +1,6 @@
 """A progress bar with the losses."""
 
+import math
 import time
 from collections import defaultdict, deque
 from statistics import fmean
@@ -62,7 +63,8 @@ class ProgressBarHook(Hook):
     ) -> None:
         terms = [name for name in outputs if name.startswith('loss_')]
         for name in terms if 0 < len(terms) <= MAX_TERMS else ['loss']:
-            self.losses[name].append(outputs[name].item())
+            if math.isfinite(value := outputs[name].item()):
+                self.losses[name].append(value)
         done, now = runner.iter + 1, time.monotonic()
         line_due = (
             NUM_LINES * done // runner.max_iters > NUM_LINES * runner.iter // runner.max_iters
@@ -107,3 +109,5 @@ class ProgressBarHook(Hook):
         if self.progress.live.is_started:
             self.progress.stop()
         self._print_news(runner)
+
+    after_stop = after_train

@@ -13,7 +13,7 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from hpm_mm.datasets.images import read_image
-from hpm_mm.datasets.listing import PANEL_SUFFIX
+from hpm_mm.datasets.listing import panel_name
 from hpm_mm.engine.backups import write_keeping_older
 from hpm_mm.engine.loop import model_of
 from hpm_mm.visualization import draw_prediction
@@ -69,4 +69,4 @@ class ResultsHook(Hook):
                 read_image(sample.img_path), sample.cpu(), dataset.metainfo.get('classes')
             )
             folder.mkdir(parents=True, exist_ok=True)
-            picture.save(folder / f'{index}-{Path(sample.img_path).stem[:100]}{PANEL_SUFFIX}')
+            picture.save(folder / panel_name(f'{index}-{Path(sample.img_path).stem}'))
