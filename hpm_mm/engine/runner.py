@@ -25,6 +25,7 @@ from hpm_mm.checkpoints.native import Checkpoint
 from hpm_mm.checkpoints.work_dir import atomically
 from hpm_mm.compat import cpu_ranks
 from hpm_mm.compat.file_client_warning import silence_file_client_warning
+from hpm_mm.compat.idle_workers import end_workers
 from hpm_mm.compat.log_buffers import ShortLogBuffersHook
 from hpm_mm.compat.missing_compiler_noise import quiet_version_checks
 from hpm_mm.compat.mlflow_files import allow_default_mlflow_store
@@ -180,7 +181,10 @@ class HPMRunner(Runner):
             self.register_hook(self.stop_hook)  # now, to come after all others
         self._train_loop = self.build_train_loop(self._train_loop)
         with self.stop_hook.request.listening():
-            return super().train()
+            try:
+                return super().train()
+            finally:
+                end_workers(self)
 
     def _init_model_weights(self) -> None:
         """Once, and not where a whole model is loaded: its pre-training file may be gone by now."""

@@ -1,6 +1,7 @@
 """Whole runs test the other repairs: CPU ranks and the stale store in tools/, the accumulated rate
 and the log buffers in engine/, and OpenCV's paths in datasets/test_awkward_files.py."""
 
+import multiprocessing
 import os
 import sys
 from pathlib import Path
@@ -88,3 +89,10 @@ def test_mlflow_may_use_a_folder_only_where_mmengine_gives_it_one(more, allowed)
     with mock.patch.dict(os.environ, clear=True):
         allow_default_mlflow_store(dict(vis_backends=[dict(type='MLflowVisBackend', **more)]))
         assert os.environ.get('MLFLOW_ALLOW_FILE_STORE') == allowed
+
+
+def test_no_loader_worker_outlives_its_run(config_file):
+    before = set(multiprocessing.active_children())
+    runner = hpm_mm.train(config_file, cfg_options={'train_dataloader.num_workers': 2})
+    assert runner.train_dataloader.persistent_workers
+    assert set(multiprocessing.active_children()) <= before
