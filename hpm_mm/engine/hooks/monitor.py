@@ -3,34 +3,28 @@
 import os
 
 import torch
-from mmengine.dist import master_only
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
 from hpm_mm.engine.history import report
-from hpm_mm.engine.hooks.paced import PacedHook
+from hpm_mm.engine.hooks.paced import PacedHook, WatchingHook
 from hpm_mm.engine.knn import HEADLINE, KNNData, knn_accuracies
 from hpm_mm.engine.loop import model_of
-from hpm_mm.engine.watched import Watched, watched_images
+from hpm_mm.engine.watched import Watched
 from hpm_mm.errors import require_count
 from hpm_mm.models.inspection import score_images
 
 
 @HOOKS.register_module()
-class MonitorHook(PacedHook):
+class MonitorHook(WatchingHook):
     """Reconstruction loss and the teacher's ranking, on fixed images under fixed random masks."""
 
     def __init__(self, num_images: int = 256, max_time_share: float = 0.012) -> None:
-        super().__init__(max_time_share)
-        self.num_images, self.is_on = num_images, num_images > 0
-        self.watched: Watched | None = None
+        super().__init__(num_images, max_time_share)
 
-    @master_only
-    def look(self, runner: Runner, step: int) -> None:
-        self.watched = self.watched or watched_images(runner, self.num_images)
-        with runner.optim_wrapper.optim_context(model := model_of(runner)):
-            scores = score_images(model, self.watched.pixels, runner.train_dataloader.batch_size)
-        group = 'held_out' if self.watched.is_held_out else 'training_images'
+    def watch(self, runner: Runner, step: int, watched: Watched) -> None:
+        scores = score_images(model_of(runner), watched.pixels, runner.train_dataloader.batch_size)
+        group = 'held_out' if watched.is_held_out else 'training_images'
         report(runner, step, {f'{group}/{name}': value for name, value in scores.items()})
 
 

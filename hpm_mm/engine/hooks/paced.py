@@ -3,12 +3,13 @@
 import time
 from typing import Any
 
-from mmengine.dist import broadcast_object_list
+from mmengine.dist import broadcast_object_list, master_only
 from mmengine.hooks import Hook, IterTimerHook
 from mmengine.runner import Runner
 
 from hpm_mm.engine.history import mark_start
 from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.watched import Watched, watched_images
 from hpm_mm.errors import UsageError
 
 NUM_MARKS = 200
@@ -83,3 +84,21 @@ class PacedHook(Hook):
         for timer in runner.hooks:
             if isinstance(timer, IterTimerHook) and hasattr(timer, 't'):
                 timer.t += self.last_seconds  # or it would count as waiting for data
+
+
+class WatchingHook(PacedHook):
+    """The first rank looks at the same `num_images` each time, in the run's precision."""
+
+    def __init__(self, num_images: int, max_time_share: float) -> None:
+        super().__init__(max_time_share)
+        self.num_images, self.is_on = num_images, num_images > 0
+        self.watched: Watched | None = None
+
+    def watch(self, runner: Runner, step: int, watched: Watched) -> None:
+        raise NotImplementedError
+
+    @master_only
+    def look(self, runner: Runner, step: int) -> None:
+        self.watched = self.watched or watched_images(runner, self.num_images)
+        with runner.optim_wrapper.optim_context(model_of(runner)):
+            self.watch(runner, step, self.watched)
