@@ -57,7 +57,8 @@ def _choose_target(cfg: Config, request: Request, saved: dict[str, Any] | None) 
         asked = config_for_target(request.target)
         target = saved if name_of_target(asked) == name_of_target(saved) else asked
     if target and 'model.target_generator.type' not in request.cfg_options:
-        cfg.model.target_generator = target
+        # With no fingerprint to meet, other weights can be named. `load_start` compares them.
+        cfg.model.target_generator = {k: v for k, v in target.items() if k != 'fingerprint'}
     trial = copy.deepcopy(cfg)
     request.choose(trial, {})
     return name_of_target(trial.model.get('target_generator')) == name_of_target(saved)

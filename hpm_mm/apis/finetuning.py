@@ -17,8 +17,8 @@ from hpm_mm.apis.following import LOADERS, following_backbone, set_where_present
 from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus
-from hpm_mm.apis.restarts import is_restart
 from hpm_mm.apis.tasks import TASKS, Task
+from hpm_mm.apis.work_dirs import choose_work_dir
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets import HPMCocoFolder
 from hpm_mm.engine.hooks.results import METRICS_NAME, PICTURE_DIR
@@ -60,9 +60,8 @@ def finetune(
         cfg_options=options,
     )
     name, config_name = f'{Path(folder).name}-{task}', f'hpm_{task}.py'
-    may_resume = not work_dir and (resume or is_restart())
-    last = may_resume and front_door.last_work_dir(name, config_name, folder)
-    work_dir = Path(work_dir or last or front_door.new_work_dir(name)).expanduser()
+    work_dir = work_dir or choose_work_dir(name, config_name, folder, request, resume)
+    work_dir = Path(work_dir).expanduser()
 
     new_config = partial(_new_config, TASKS[task])
     front_door.start_or_resume(request, work_dir / config_name, resume, new_config)

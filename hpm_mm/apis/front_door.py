@@ -1,8 +1,6 @@
 """What `hpm pretrain` and `hpm finetune` share: fill in a config, save it, and train it."""
 
 import gc
-import glob
-import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,14 +9,14 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
-from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.loading import model_settings, stated_by
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.processes import run_in_processes
 from hpm_mm.apis.request import Request, total_batch
 from hpm_mm.apis.restarts import is_restart
 from hpm_mm.apis.target_names import name_of_target
-from hpm_mm.apis.training import WORK_DIRS, train
+from hpm_mm.apis.training import train
+from hpm_mm.apis.work_dirs import mark_as_own
 from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
 from hpm_mm.checkpoints.sources import Source, resolve_source
 from hpm_mm.engine.precision import resolve_precision
@@ -65,6 +63,7 @@ def start_or_resume(
 
     cfg.work_dir = os.path.abspath(work_dir)
     previous_config = save_config(cfg, config_path)
+    mark_as_own(work_dir, request)
     try:
         if cfg.num_processes == 1:
             train(config_path, resume=checkpoint is not None)
@@ -76,22 +75,6 @@ def start_or_resume(
         if previous_config and latest_checkpoint(work_dir) == checkpoint:
             previous_config.replace(config_path)
         raise
-
-
-def last_work_dir(name: str, config_name: str, data_root: str) -> Path | None:
-    """That of the last run under `work_dirs` with this config and data."""
-    runs = [
-        (checkpoint.stat().st_mtime, path.parent)
-        for path in WORK_DIRS.glob(f'{glob.escape(name)}*/{config_name}')
-        if (checkpoint := latest_checkpoint(path.parent))
-        and load_config(path).train_dataloader.dataset.data_root == data_root
-    ]
-    return max(runs)[1] if runs else None
-
-
-def new_work_dir(name: str) -> Path:
-    names = itertools.chain([name], (f'{name}-{number}' for number in itertools.count(2)))
-    return next(WORK_DIRS / name for name in names if not (WORK_DIRS / name).exists())
 
 
 def real_path(name: str, path: str | os.PathLike[str]) -> str:

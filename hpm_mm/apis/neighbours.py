@@ -14,6 +14,7 @@ from hpm_mm.apis import fitting, front_door
 from hpm_mm.apis.loading import load_encoder
 from hpm_mm.apis.processes import leave_process_group, run_in_processes
 from hpm_mm.apis.request import require_gpus
+from hpm_mm.apis.work_dirs import new_work_dir
 from hpm_mm.checkpoints import locate_checkpoint
 from hpm_mm.checkpoints.download import sha256_of
 from hpm_mm.checkpoints.public_names import short_name
@@ -37,7 +38,7 @@ def knn(
     It goes to `metrics.json` too. Under torchrun, the processes share the work.
     """
     data = front_door.real_path('DATA', data)
-    work_dir = Path(work_dir or front_door.new_work_dir(f'{Path(data).name}-knn')).expanduser()
+    work_dir = Path(work_dir or new_work_dir(f'{Path(data).name}-knn')).expanduser()
     if gpus is not None:
         require_count('--gpus', gpus)
         require_gpus(gpus)

@@ -14,15 +14,17 @@ from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import value_at
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus, total_batch
-from hpm_mm.apis.restarts import is_restart
+from hpm_mm.apis.work_dirs import choose_work_dir
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets.listing import CURVES_NAME, DEMO_PHOTOS, PANEL_NAME
 from hpm_mm.engine.hooks.results import METRICS_NAME
 from hpm_mm.errors import UsageError, require_count, require_flag
+from hpm_mm.models import TimmTarget
 from hpm_mm.models.backbone import ARCHS, as_sides
 from hpm_mm.models.timm_vit import patch_size_of
 
 CONFIG_NAME = 'hpm_pretrain.py'
+RESULTS = dict(Config=CONFIG_NAME, Picture=PANEL_NAME, Curves=CURVES_NAME, Metrics=METRICS_NAME)
 TEMPLATE = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
 DEMO_OPTIONS = {
     'model.backbone.img_size': 64,
@@ -87,19 +89,14 @@ def pretrain(
             raise UsageError(f'There is no checkpoint to resume in {work_dir}.')
     else:
         name = 'demo' if folder is None else Path(folder).name or 'images'
-        last = (resume or is_restart()) and front_door.last_work_dir(
-            name, CONFIG_NAME, folder or str(DEMO_PHOTOS)
-        )
-        work_dir = last or front_door.new_work_dir(name)
+        work_dir = choose_work_dir(name, CONFIG_NAME, folder or str(DEMO_PHOTOS), request, resume)
 
     front_door.start_or_resume(request, work_dir / CONFIG_NAME, resume, _new_config)
-    print(
-        f'Checkpoint  {latest_checkpoint(work_dir)}\n'
-        f'Config      {work_dir / CONFIG_NAME}\n'
-        f'Picture     {work_dir / PANEL_NAME}\n'
-        f'Curves      {work_dir / CURVES_NAME}, and their last values in {METRICS_NAME}\n'
-        f'Try it      hpm visualize {shlex.quote(str(work_dir))} IMAGES... --out panels'
-    )
+    print(f'Checkpoint  {latest_checkpoint(work_dir)}')
+    for label, file_name in RESULTS.items():
+        if (work_dir / file_name).exists():
+            print(f'{label:12}{work_dir / file_name}')
+    print(f'Try it      hpm visualize {shlex.quote(str(work_dir))} IMAGES... --out panels')
     return work_dir
 
 
@@ -144,6 +141,8 @@ def _new_config(request: Request) -> tuple[Config, Probe]:
     )
     if request.init:
         continuing.fit_recipe(cfg, request, probe)
+    if isinstance(target := probe.model.target_generator, TimmTarget):  # for a resume elsewhere
+        cfg.model.target_generator.update({k: v for k, v in target.source.items() if v})
     return cfg, probe
 
 
@@ -154,9 +153,9 @@ def _fit_monitors(cfg: Config, request: Request, probe: Probe) -> None:
         'default_hooks.monitor.num_images': num_watched,
         'default_hooks.knn.max_images': fitting.choose_knn_images(num_samples),
     }
-    request.choose(cfg, choices)
+    request.choose(cfg, {k: v for k, v in choices.items() if value_at(cfg, k.rpartition('.')[0])})
     num_watched = value_at(cfg, 'default_hooks.monitor.num_images')
-    if num_watched and probe.num_held_out == 0:
+    if isinstance(num_watched, int) and num_watched > 0 and probe.num_held_out == 0:
         key = 'train_dataloader.dataset.num_held_out'
         request.choose(cfg, {key: fitting.choose_held_out(probe.num_images, num_watched)})
         probe.num_held_out = value_at(cfg, key)
@@ -165,6 +164,6 @@ def _fit_monitors(cfg: Config, request: Request, probe: Probe) -> None:
 
 def _default_patch_size(cfg: Config) -> int:
     target = cfg.model.get('target_generator') or {}
-    if target.get('type') == 'TimmTarget' and 'model' in target:
+    if isinstance(target, dict) and target.get('type') == 'TimmTarget' and 'model' in target:
         return patch_size_of(target['model'], has_own_weights=not target.get('checkpoint'))
     return fitting.choose_patch_size(min(as_sides(cfg.model.backbone.img_size)))

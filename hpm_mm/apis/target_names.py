@@ -1,9 +1,9 @@
 """Between the word after `--target` and a config's `model.target_generator`."""
 
-import os
 from typing import Any
 
 from hpm_mm.errors import UsageError
+from hpm_mm.models.timm_vit import absolute_if_local
 
 PAPER_TARGETS = {'dino': 'vit_base_patch16_224.dino', 'clip': 'vit_base_patch16_clip_224.openai'}
 
@@ -15,13 +15,13 @@ def config_for_target(name: str) -> dict[str, Any] | None:
         return None
     if name.lower() == 'ema':
         return dict(type='EMATarget')
-    if name.lower() not in PAPER_TARGETS and os.path.exists(path := os.path.expanduser(name)):
-        name = os.path.abspath(path)
-    return dict(type='TimmTarget', model=PAPER_TARGETS.get(name.lower(), name))
+    return dict(type='TimmTarget', model=PAPER_TARGETS.get(name.lower()) or absolute_if_local(name))
 
 
 def name_of_target(config: dict[str, Any] | None) -> str:
     if not config:
         return 'pixels'
+    if not isinstance(config, dict):
+        return str(config)
     kind = config.get('type', '')
     return 'ema' if kind == 'EMATarget' else str(config.get('model', kind)).removeprefix('timm/')

@@ -1,6 +1,7 @@
 """The `hpm` command: argument parsing only, a file for each subcommand."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -46,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = vars(parser.parse_args(argv))
 
     warnings.formatwarning = _format_warning  # type: ignore[assignment]
+    logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be text
         sys.stdout.reconfigure(errors='backslashreplace')
     try:

@@ -1,5 +1,6 @@
 """Images that a pre-training run is scored on, and never trains on."""
 
+import functools
 import heapq
 import os
 import zlib
@@ -15,15 +16,15 @@ def split_held_out(root: str, count: int, folder: str | None) -> tuple[list[str]
     """(training paths, held-out paths), by the rules of `HPMImageFolder`."""
     if not isinstance(count, int) or count < 0:
         raise UsageError(f'num_held_out must be a whole number from 0, not {count!r}.')
-    paths, start = list_images(root), len(os.path.join(Path(root).expanduser(), ''))
+    paths = list_images(root)
     if folder is not None:
         held_out = list_images(folder)
-        real_root, real_folder = (
-            os.path.join(Path(each).expanduser().resolve(), '') for each in (root, folder)
-        )
-        kept = [path for path in paths if not (real_root + path[start:]).startswith(real_folder)]
+        held_folders = set(map(os.path.realpath, set(map(os.path.dirname, held_out))))
+        is_held = functools.cache(lambda parent: os.path.realpath(parent) in held_folders)
+        kept = [path for path in paths if not is_held(os.path.dirname(path))]
     elif count:
         # By name, so that the choice survives a move of the folder, and most changes to it.
+        start = len(os.path.join(Path(root).expanduser(), ''))
         held_out = heapq.nsmallest(count, paths, lambda path: zlib.crc32(os.fsencode(path[start:])))
         chosen = set(held_out)
         kept = [path for path in paths if path not in chosen]

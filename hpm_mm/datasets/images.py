@@ -27,6 +27,7 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 CROP_ATTEMPTS = 10
 EVALUATION_SHARE = 224 / 256
+MAX_ASPECT = 32
 SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 MAX_PIXELS = 250_000_000
 # Pillow's names for 16-bit colour: big-endian, little-endian and native. Reading a file as the
@@ -35,7 +36,9 @@ OTHER_BYTE: dict[object, str] = {
     f'{mode};16{order}': f'{mode};16{other}'
     for mode in ('RGB', 'RGBA')
     for order, other in dict(B='L', L='B', N='B' if sys.byteorder == 'little' else 'L').items()
-}
+} | {'LA;16B': 'RGBA'}  # which gives grey's and alpha's bytes as four channels
+FULL_16_BITS = 2**16 - 1
+NO_DATA = -9999  # and below: the marks of maps and elevation models
 
 
 # Pillow's own limit would refuse the photos of a 200-megapixel phone. It warns above its limit,
@@ -138,13 +141,15 @@ def _from_deep_grey(image: Image.Image) -> Image.Image:
 def _from_deep_color(high: Image.Image, path: StrPath) -> Image.Image:
     """Pillow keeps each value's high byte. For 12-bit data that is too little: get the low one."""
     pixels = np.array(high)
-    if _white_for(int(pixels[..., :3].max()) << 8) == 2**16 - 1:
+    if _white_for(pixels[..., :3].astype(np.uint16) * 257) == FULL_16_BITS:
         return high
     with _opened(path) as file:
+        is_grey = _raw_mode(file.tile[0]) == 'LA;16B'
         file.tile = [_with_other_byte(tile) for tile in file.tile]
-        values = pixels.astype(np.uint16) << 8 | np.asarray(_upright(file))
+        low = np.asarray(_upright(file))
+    values = pixels.astype(np.uint16) << 8 | (low[..., [1, 1, 1, 3]] if is_grey else low)
     pixels[..., :3] = _to_8_bits(values[..., :3])
-    if high.mode == 'RGBA':
+    if high.mode == 'RGBA' and values[..., 3].max() < FULL_16_BITS:
         pixels[..., 3] = _to_8_bits(values[..., 3])
     return Image.fromarray(pixels)
 
@@ -159,17 +164,20 @@ def _with_other_byte(tile: Any) -> Any:
     return tile._replace(args=arguments) if hasattr(tile, '_replace') else (*tile[:3], arguments)
 
 
-def _white_for(brightest: int) -> int:
+def _white_for(values: np.ndarray) -> int:
     """The top of the bit depth in use. Sensors have even ones, so a dim picture stays dim."""
+    brightest = int(values.max(where=values != FULL_16_BITS, initial=0))
+    if brightest >= 2**12:  # in 12-bit data, all 16 bits mark a dead pixel or a burnt-in label
+        brightest = int(values.max())
     return 4 ** max(math.ceil(brightest.bit_length() / 2), 4) - 1
 
 
 def _to_8_bits(values: np.ndarray) -> np.ndarray:
-    is_float = values.dtype.kind == 'f'
-    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-    values -= min(values.min(), 0)
-    white = max(values.max(), 1) if is_float else _white_for(int(values.max()))
-    return (values * (255 / white)).round().astype(np.uint8)
+    is_float, values = values.dtype.kind == 'f', values.astype(np.float32)
+    is_valid = np.isfinite(values) & (values > NO_DATA)
+    values = np.where(is_valid, values - values.min(where=is_valid, initial=0), 0)
+    white = max(values.max(), 1) if is_float else _white_for(values)
+    return (values * (255 / white)).round().clip(max=255).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -216,6 +224,9 @@ def read_central_crop(path: str | os.PathLike[str], size: Size) -> Tensor:
 
 def evaluation_crop(image: Image.Image, size: Size) -> Image.Image:
     """ImageNet's protocol at any size: for 224, the short side goes to 256, and then the centre."""
+    if max(image.size) > MAX_ASPECT * min(image.size):  # a thin strip would grow to gigabytes
+        ratio = MAX_ASPECT if image.width > image.height else 1 / MAX_ASPECT
+        image = image.crop(_central_box(*image.size, ratio))
     height, width = size
     across, down = int(width / EVALUATION_SHARE), int(height / EVALUATION_SHARE)
     across, down = (

@@ -14,10 +14,10 @@ from hpm_mm.errors import DataWarning, UsageError, one_line
 
 IMAGE_SUFFIXES = (
     *('.jpg', '.jpeg', '.jpe', '.jfif', '.png', '.webp', '.avif', '.bmp', '.gif'),
-    *('.tif', '.tiff', '.ppm', '.pgm', '.pbm', '.pnm', '.jp2'),
+    *('.tif', '.tiff', '.ppm', '.pgm', '.pbm', '.pnm'),
 )
 UNDECODABLE_SUFFIXES = {
-    *('.heic', '.heif', '.jxl', '.dcm', '.exr'),
+    *('.heic', '.heif', '.jp2', '.jxl', '.dcm', '.exr'),
     *('.arw', '.cr2', '.cr3', '.dng', '.nef', '.orf', '.raf', '.rw2'),
 }
 # What file servers and desktops keep beside the data: thumbnails, snapshots and deleted files.
@@ -60,7 +60,7 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
             elif suffix in UNDECODABLE_SUFFIXES:
                 undecodable[suffix] += 1
     others = ', '.join(f'{count:,} {suffix}' for suffix, count in undecodable.most_common())
-    advice = others and f' Its {others} files cannot be decoded: convert them to JPEG or PNG.'
+    advice = others and f' Its {others} files are not read: convert them to JPEG or PNG.'
     if not paths:
         raise UsageError(
             f'The folder {root} holds no images ({", ".join(IMAGE_SUFFIXES)}).{advice}'

@@ -58,14 +58,18 @@ class HPMSampler(Sampler[int]):
             yield Draw(int(order[position]), int(seeds[position]))
 
 
-class SamplerFrom(Sampler[int]):
-    """Any sampler's epoch from its index number `start` on. It keeps the whole epoch's length."""
+class SkippingOnce:
+    """A batch sampler whose next epoch starts at batch number `count`. Later ones are whole."""
 
-    def __init__(self, start: int, sampler: Any) -> None:
-        self.start, self.sampler = start, sampler
+    def __init__(self, batches: Any, count: int) -> None:
+        self.batches, self.count = batches, count
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(super().__getattribute__('batches'), name)
 
     def __len__(self) -> int:
-        return len(self.sampler)
+        return len(self.batches)
 
-    def __iter__(self) -> Iterator[int]:
-        return itertools.islice(self.sampler, self.start, None)
+    def __iter__(self) -> Iterator[list[int]]:
+        count, self.count = self.count, 0
+        yield from itertools.islice(self.batches, count, None)

@@ -13,13 +13,19 @@ from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop, Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from hpm_mm.datasets.sampler import SamplerFrom
+from hpm_mm.datasets.sampler import SkippingOnce
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models import HPM
 
 
 def model_of(runner: Runner) -> Any:
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def batch_size_of(runner: Runner) -> int:
+    """Of one rank's pass. A loader with a batch sampler of its own does not know it."""
+    loader = runner.train_dataloader
+    return loader.batch_size or getattr(loader.batch_sampler, 'batch_size', 1)
 
 
 @LOOPS.register_module()
@@ -126,13 +132,9 @@ class HPMStepLoop(IterBasedTrainLoop):
 
 def _batches_after(count: int, loader: DataLoader[Any]) -> Iterator[dict[str, Any]]:
     """The rest of an epoch. The first `count` batches are passed over as indices, never loaded."""
-    if not count:
-        yield from loader
-        return
-    batches: Any = loader.batch_sampler
-    rest = SamplerFrom(count * batches.batch_size, batches.sampler)
-    with mock.patch.object(batches, 'sampler', rest):
-        yield from loader
+    if count:  # a loader refuses to have this set in the usual way
+        vars(loader)['batch_sampler'] = SkippingOnce(loader.batch_sampler, count)
+    return iter(loader)
 
 
 def _seed_batch(runner: Runner, number: int) -> None:

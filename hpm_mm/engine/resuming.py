@@ -5,14 +5,12 @@ from typing import Any
 from mmengine.runner import EpochBasedTrainLoop, Runner
 
 from hpm_mm.checkpoints import native
-from hpm_mm.engine.loop import HPMTrainLoop
+from hpm_mm.engine.loop import HPMTrainLoop, batch_size_of
 from hpm_mm.errors import UsageError
 
 
 def total_batch_of(runner: Runner) -> int:
-    loader = runner.train_dataloader
-    size = loader.batch_size or getattr(loader.batch_sampler, 'batch_size', 1)
-    return size * runner.world_size * runner.optim_wrapper._accumulative_counts
+    return batch_size_of(runner) * runner.world_size * runner.optim_wrapper._accumulative_counts
 
 
 def position_of(runner: Runner, meta: dict[str, Any]) -> dict[str, int]:

@@ -1,6 +1,5 @@
 """The fixed images on which a pre-training run is scored and drawn."""
 
-import logging
 import random
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -8,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from mmengine.logging import print_log
 from mmengine.runner import Runner
 from torch import Tensor
 
@@ -30,16 +28,20 @@ def watched_images(runner: Runner, count: int) -> Watched:
         pixels = torch.stack([_sample(dataset, index) for index in _order(len(dataset))[:count]])
         return Watched(pixels.flip(1) if model.data_preprocessor.to_rgb else pixels, False)
 
-    def read(path: str) -> Tensor:
-        return read_central_crop(path, model.backbone.img_size)
+    problems: list[str] = []
 
-    if crops := list(islice(_readable(dataset.held_out, read), count)):
-        return Watched(torch.stack(crops), True)
-    if dataset.held_out:
-        print_log('No held-out image is readable.', 'current', logging.WARNING)
-    if crops := list(islice(_readable(dataset.paths, read), count)):
-        return Watched(torch.stack(crops), False)
-    raise mostly_unreadable(dataset.data_root, f'{dataset.paths[0]} is.')
+    def read(path: str) -> Tensor:
+        try:
+            return read_central_crop(path, model.backbone.img_size)
+        except UnreadableImageError as error:
+            problems.append(str(error))
+            raise
+
+    held_out = list(islice(_readable(dataset.held_out, read), count))
+    if not (crops := held_out or list(islice(_readable(dataset.paths, read), count))):
+        raise mostly_unreadable(dataset.data_root, problems[-1])
+    runner.call_hook('after_files_skipped', problems=problems)
+    return Watched(torch.stack(crops), bool(held_out))
 
 
 def _order(length: int) -> list[int]:

@@ -14,7 +14,7 @@ from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models.backbone import HPMViT
 from hpm_mm.models.data_preprocessor import HPMDataPreprocessor
 from hpm_mm.models.patches import patchify
-from hpm_mm.models.timm_vit import TimmViT
+from hpm_mm.models.timm_vit import TimmViT, absolute_if_local
 
 # A checkpoint names a kind of target, never a class.
 TARGET_TYPES = {'ema': 'EMATarget', 'timm': 'TimmTarget', 'custom': 'AbsentTarget'}
@@ -59,7 +59,8 @@ class TimmTarget(FeatureTarget):
         model: A name in timm, a Hugging Face id, or a folder with timm's config.json.
         checkpoint: A file or URL to use in place of that model's own weights.
         project: Pass each token through the head. By default, only CLIP's visual projection.
-        out_dims: If given, the network is loaded only once a target is needed.
+        out_dims, fingerprint: What a checkpoint knows of the network. Given the first, it is
+            loaded only once a target is needed. It must then match both.
     """
 
     def __init__(
@@ -68,10 +69,15 @@ class TimmTarget(FeatureTarget):
         checkpoint: str | None = None,
         project: bool | None = None,
         out_dims: int | None = None,
+        fingerprint: str | None = None,
     ) -> None:
         super().__init__()
-        self.source: dict[str, Any] = dict(model=model, checkpoint=checkpoint, project=project)
-        self.stated_dims = out_dims
+        self.source: dict[str, Any] = dict(
+            model=absolute_if_local(model),
+            checkpoint=checkpoint and absolute_if_local(checkpoint),
+            project=project,
+        )
+        self.stated_dims, self.stated_fingerprint = out_dims, fingerprint
         self._vit: TimmViT | None = None
 
     def fit_to(self, backbone: HPMViT, preprocessor: HPMDataPreprocessor) -> None:
@@ -87,6 +93,10 @@ class TimmTarget(FeatureTarget):
                 raise UsageError(
                     f'The target {vit.name} has tokens of width {vit.width}, but '
                     f'model.target_generator.out_dims is {self.stated_dims}.'
+                )
+            if self.stated_fingerprint not in (None, vit.fingerprint):
+                raise UsageError(
+                    f'The target {vit.name} has other weights than this model learned.'
                 )
             self._vit = vit
         return self._vit
@@ -119,6 +129,8 @@ def build_target(
     target = config if isinstance(config, nn.Module) else MODELS.build(target_config(config))
     if isinstance(target, FeatureTarget):
         target.fit_to(backbone, preprocessor)
+    if not hasattr(target, 'out_dims'):
+        raise UsageError(f'{type(target).__name__} is no target for HPM: it has no `out_dims`.')
     return target
 
 
@@ -129,7 +141,8 @@ def target_settings(target: Any) -> dict[str, Any] | None:
     if type(target) is EMATarget:
         return dict(kind='ema')
     if type(target) is TimmTarget:
-        return dict(kind='timm', **target.source, out_dims=target.out_dims)
+        fingerprint = target.stated_fingerprint or target.vit.fingerprint
+        return dict(kind='timm', **target.source, out_dims=target.out_dims, fingerprint=fingerprint)
     return dict(kind='custom', out_dims=target.out_dims)
 
 
@@ -137,7 +150,7 @@ def target_config(settings: dict[str, Any]) -> dict[str, Any]:
     """From what a checkpoint records to what a config says. A config stays as it is."""
     if 'type' in settings:
         return settings
-    if settings.get('kind') not in TARGET_TYPES:
+    if not isinstance(settings, dict) or settings.get('kind') not in TARGET_TYPES:
         raise UsageError(
             "model.target_generator needs a type, such as 'EMATarget' or 'TimmTarget'."
         )
@@ -145,13 +158,19 @@ def target_config(settings: dict[str, Any]) -> dict[str, Any]:
     return dict(type=TARGET_TYPES[settings['kind']], **arguments)
 
 
+def describe_target(settings: dict[str, Any]) -> str:
+    """Of a model's settings: equal for equal targets, wherever their files lie."""
+    target = settings.get('target_generator', {})
+    return ' '.join(filter(None, [target.get('kind', 'pixels'), target.get('fingerprint')]))
+
+
 def require_same_target(saved: dict[str, Any], wanted: dict[str, Any]) -> None:
-    """Of two models' settings. Pixels and DINO's tokens have one width, so no tensor tells."""
-    kinds = [each.get('target_generator', {}).get('kind', 'pixels') for each in (saved, wanted)]
+    """Pixels and DINO's tokens have one width, so no tensor tells."""
+    old, new = describe_target(saved), describe_target(wanted)
     # Version 0.1.0 recorded no target, so its custom ones pass for pixels.
-    if kinds[0] != kinds[1] and kinds != ['pixels', 'custom']:
+    if old != new and (old, new) != ('pixels', 'custom'):
         raise UsageError(
-            f"The checkpoint does not fit the model: its target is '{kinds[0]}', and the config's "
-            f"is '{kinds[1]}'. To train new decoders on its encoder, use `hpm pretrain --init`, or "
-            f"model.init_cfg with model.warm_start.new='neck'."
+            f"The checkpoint does not fit the model: its target is '{old}', and the config's is "
+            f"'{new}'. To train new decoders on its encoder, start from it with `hpm pretrain "
+            f"--init` or model.init_cfg, and set model.warm_start.new='neck'."
         )

@@ -1,5 +1,6 @@
 """Any ViT of timm, frozen, as the source of a feature target. B batch, N patches, D width."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Iterator
@@ -35,6 +36,9 @@ class TimmViT:
             _restore_quick_gelu(network)
         network.requires_grad_(False).eval()
         self.width: int = network.num_classes or network.embed_dim
+        # Tells these weights from others, whatever the file or the image size.
+        last_block = torch.cat([each.flatten() for each in network.blocks[-1].parameters()])
+        self.fingerprint = hashlib.sha256(last_block.numpy().tobytes()).hexdigest()[:12]
         self.mean, self.std = (
             PIXEL_MAX * torch.tensor(network.pretrained_cfg[key]).view(-1, 1, 1)
             for key in ('mean', 'std')
@@ -54,6 +58,10 @@ class TimmViT:
         # A model that pools by averaging has its final norm after the pooling.
         tokens = self.network.fc_norm(tokens[:, self.network.num_prefix_tokens :])
         return self.network.head(tokens)
+
+
+def absolute_if_local(name: str) -> str:
+    return os.path.abspath(path) if os.path.exists(path := os.path.expanduser(name)) else name
 
 
 def patch_size_of(model: str, has_own_weights: bool) -> int:

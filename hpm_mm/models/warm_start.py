@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hpm_mm.checkpoints import load_weights, native
 from hpm_mm.checkpoints.pretrained import Pretrained
 from hpm_mm.errors import UsageError
-from hpm_mm.models.targets import require_same_target
+from hpm_mm.models.targets import describe_target, require_same_target
 
 NEW_PARTS = ('neck.predictor', 'neck')
 # Skill is the share of a blind guess's loss that the predictor saves. This much is a relative
@@ -66,9 +66,7 @@ def load_start(model: Any, start: Pretrained) -> None:
     """Load the student from `start`, but for its new part. The caller sets the teacher."""
     own: dict[str, Tensor] = model.state_dict()
     weights, new = model.backbone.adopt(start), model.warm_start.new
-    has_same_target = start.settings.get('target_generator') == model.settings.get(
-        'target_generator'
-    )
+    has_same_target = describe_target(start.settings) == describe_target(model.settings)
     if new == start.unfinished and has_same_target:  # the file has it, and its first steps go on
         new = None
     spare = ('teacher.', *(['neck.predictor.'] if model.neck.predictor is None else []))

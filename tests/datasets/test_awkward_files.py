@@ -112,11 +112,40 @@ def test_a_dim_16_bit_picture_stays_dim_and_its_clear_value_shows_white():
     assert np.asarray(read_image('a.png'))[0, :, 0].tolist() == [0, 255, 80]
 
 
+@pytest.mark.parametrize(
+    ('values', 'kind', 'expected'),
+    [
+        ([819, 4095, 65535], np.uint16, [51, 255, 255]),
+        ([-9999, 20, 100], np.float32, [0, 51, 255]),
+        ([np.nan, -1, 4], np.float32, [0, 0, 255]),
+    ],
+)
+def test_a_marker_value_does_not_set_the_scale(values, kind, expected):
+    Image.fromarray(np.array([values], kind)).save('a.tif')
+    assert np.asarray(read_image('a.tif'))[0, :, 0].tolist() == expected
+
+
+def chunk(kind, data):
+    return struct.pack('>I', len(data)) + kind + data + struct.pack('>I', zlib.crc32(kind + data))
+
+
+def test_12_bit_grey_with_alpha_keeps_its_contrast():
+    header = struct.pack('>IIBBBBB', 3, 1, 16, 4, 0, 0, 0)
+    row = struct.pack('>B6H', 0, 819, 65535, 4000, 65535, 0, 0)
+    chunks = chunk(b'IHDR', header) + chunk(b'IDAT', zlib.compress(row)) + chunk(b'IEND', b'')
+    Path('a.png').write_bytes(b'\x89PNG\r\n\x1a\n' + chunks)
+    assert np.asarray(read_image('a.png'))[0, :, 1].tolist() == [51, 249, 255]
+
+
+def test_a_thin_strip_is_cropped_before_it_is_enlarged():
+    Image.new('L', (1, 1_000_000), 7).save('strip.png')
+    assert (HPMLoadEvaluationCrop((224, 224))(dict(img_path='strip.png'))['img'] == 7).all()
+
+
 def png_that_claims(width, height):
     GREY.save('huge.png')
     data = bytearray(Path('huge.png').read_bytes())
-    data[16:24] = struct.pack('>II', width, height)
-    data[29:33] = struct.pack('>I', zlib.crc32(data[12:29]))
+    data[8:33] = chunk(b'IHDR', struct.pack('>II', width, height) + data[24:29])
     Path('huge.png').write_bytes(data)
     return 'huge.png'
 
@@ -151,7 +180,7 @@ def test_what_servers_and_phones_leave_in_a_folder():
     for name in ('a.jpg', '@eaDir/a.jpg/THUMB.jpg', '$RECYCLE.BIN/b.jpg', 'x.png/c.Png', 'd.HEIC'):
         Path('d', name).parent.mkdir(parents=True, exist_ok=True)
         Path('d', name).touch()
-    with pytest.warns(DataWarning, match=r'1 \.heic files cannot be decoded'):
+    with pytest.warns(DataWarning, match=r'1 \.heic files are not read'):
         assert list_images('d') == ['d/a.jpg', 'd/x.png/c.Png']
 
     scandir = os.scandir

@@ -74,6 +74,17 @@ def test_a_stopped_downstream_run_ends_as_an_unbroken_one(benchmark, task, in_va
     assert Path('run/metrics.json').read_text() == Path('whole/metrics.json').read_text()
 
 
+def test_a_run_with_mmdets_batch_sampler_resumes_exactly(benchmark):
+    options = {
+        'train_dataloader.batch_sampler': dict(type='AspectRatioBatchSampler'),
+        'train_dataloader.num_workers': 1,
+        'train_cfg.max_iters': 9,
+    }
+    hpm_mm.train(config := benchmark('detect', **options), work_dir='whole')
+    hpm_mm.train(config, work_dir='run', resume='whole/iter_1.pth')
+    assert_identical(training_state('run'), training_state('whole'))
+
+
 def test_a_resume_loads_no_past_batch_and_keeps_a_random_seed(config_file):
     options = {'randomness.seed': None, 'train_cfg.max_epochs': 1, 'default_hooks.monitor': None}
     stopped(config_file, options | fault('SIGTERM', 2))
@@ -133,9 +144,12 @@ def test_a_restarted_job_carries_on(photos, variable, monkeypatch):
     monkeypatch.setenv(variable, '0')
     with pytest.raises(UsageError, match='already holds a run'):
         hpm_mm.pretrain(photos, work_dir=work_dir, **options)
+    other = hpm_mm.pretrain(photos, seed=1, **options)  # a later job, on the same images
     monkeypatch.setenv(variable, '1')
     assert hpm_mm.pretrain(photos, **options) == work_dir
     assert saved(work_dir) == ['epoch_1.pth']
+    monkeypatch.setenv('SLURM_JOB_ID', 'another')
+    assert hpm_mm.pretrain(photos, **options) not in (work_dir, other)
 
 
 def test_a_retry_does_not_take_over_the_run_that_it_was_refused(config_file, monkeypatch):

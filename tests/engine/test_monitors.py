@@ -190,6 +190,9 @@ def test_held_out_images_are_never_trained_on():
     assert {'more' in path for path in kept} == {False}
     assert {'more' in path for path in held_out} == {True}
     write_photos(Path('data/val'), 3)
+    Path('data/train/linked').symlink_to('../val')
+    assert paths_of('data/train', held_out_dir='data/train/linked')[0] == kept | held_out
+    Path('data/train/linked').unlink()
     assert paths_of('data/train')[1] == {'val/more/0.JPG', 'val/1.png', 'val/more/2.JPG'}
     with pytest.raises(UsageError, match='none is left'):
         paths_of('data/train', held_out_dir='data')
@@ -203,6 +206,7 @@ def test_the_held_out_loss_is_of_the_val_folder_without_its_bad_files(config_fil
     Path('data/val/empty.jpg').touch()
     Image.effect_noise((40, 40), 60).save('data/val/noise.png')
     hpm_mm.train(config_file, work_dir='run', cfg_options=ALWAYS | {'data_root': 'data/train'})
+    assert 'empty.jpg' in Path('run/skipped_files.txt').read_text()
     pixels = read_central_crop('data/val/noise.png', (32, 32))[None]
     expected = score_images(hpm_mm.load_model('run'), pixels, 1)
     assert [metrics_of('run')[f'held_out/{name}'] for name in SCORES] == [*expected.values()]
@@ -217,6 +221,12 @@ def test_pretrain_sets_a_few_images_aside_and_takes_labelled_ones(capsys, labell
     assert '304 in' in output
     assert f'held out: loss_rec {metrics_of("run")["held_out/loss_rec"]:.3f}' in output
     assert f'k-NN: top1 {metrics_of("run")["accuracy/top1"]:.3f}' in output
+
+
+def test_each_monitor_can_be_switched_off(photos):
+    off = {f'default_hooks.{name}': None for name in ('monitor', 'knn', 'panel', 'curves')}
+    work_dir = hpm_mm.pretrain(photos, img_size=16, patch_size=8, epochs=1, cfg_options=off)
+    assert not [*work_dir.glob('*.png'), *work_dir.glob('*.json*')]
 
 
 def test_visualize_saves_the_maps_as_arrays(finished_run, photos):

@@ -90,7 +90,7 @@ def test_a_frozen_target_is_in_no_checkpoint_and_is_loaded_only_for_the_loss(cap
     assert_identical(*(m.predict_difficulty(images) for m in (model, load_model('model.pth'))))
     hpm('visualize', 'model.pth', photos / '1.png', '--out', 'out')
     assert 'predicts features, not pixels' in capsys.readouterr().out
-    with pytest.raises(UsageError, match='The target target cannot be used'):
+    with pytest.raises(UsageError, match=r'The target .*target cannot be used'):
         load_model('model.pth').loss(images)
     moved = load_model('model.pth', target_generator=dict(model='moved'))
     assert_identical(moved.loss(images, mask=MASK), copy.deepcopy(model).loss(images, mask=MASK))
@@ -122,6 +122,11 @@ def test_a_target_that_does_not_load_or_fit_is_an_error(target, message):
         )
 
 
+@pytest.mark.parametrize('option', ['=dino', '.type=HOGGenerator', '.type=TimmTarget'])
+def test_a_wrong_target_option_gets_a_message(capsys, photos, option):
+    error_of(capsys, 'pretrain', photos, '--cfg-options', f'model.target_generator{option}')
+
+
 def test_normalised_pixels_make_no_sense_for_features():
     with pytest.raises(UsageError, match='norm_pix is for pixels'):
         tiny_model(target_generator=EMA, head=dict(norm_pix=True))
@@ -150,6 +155,12 @@ def test_a_run_on_a_local_target_resumes_continues_and_publishes(capsys, photos,
     resume = ('pretrain', '--resume', '--work-dir', 'run', '--epochs', 2, '--target')
     assert 'cannot resume with ema' in error_of(capsys, *resume, 'ema')
     hpm(*resume, 'target')
+    write_timm_vit('alike', patch_size=16)
+    swap = ('--cfg-options', 'model.target_generator.checkpoint=alike/model.safetensors')
+    assert "its target is 'timm " in error_of(capsys, *resume[:-1], *swap)
+    assert "its target is 'timm " in error_of(
+        capsys, 'pretrain', photos, '--init', 'run', *SMALL, *swap
+    )
 
     hpm('pretrain', photos, '--init', 'run', *SMALL, '--work-dir', 'same')
     assert 'New: nothing' in capsys.readouterr().out
@@ -157,6 +168,8 @@ def test_a_run_on_a_local_target_resumes_continues_and_publishes(capsys, photos,
     assert 'New: neck.' in capsys.readouterr().out
     assert load_model('other').neck.reconstructor.output.out_features == 16 * 16 * 3
 
+    hpm('publish', 'run', 'encoder', '--encoder-only')
+    assert 'the features of `target`' in Path('encoder/README.md').read_text()
     hpm('publish', 'run', 'out')
     assert all(str(tmp_path).encode() not in file.read_bytes() for file in Path('out').iterdir())
     assert 'the features of `target`' in Path('out/README.md').read_text()

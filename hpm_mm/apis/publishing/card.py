@@ -102,10 +102,11 @@ def _recipe(release: Release) -> str:
         rate = f'{rate} for each {setting("auto_scale_lr.base_batch_size")} images'
     settings = release.header['model']
     method = {**settings.get('masking', {}), **settings.get('head', {})}
-    target = settings.get('target_generator')
+    target = release.header.get('target')
+    length = setting('train_cfg.max_iters') or f'{setting("train_cfg.max_epochs")} epochs'
     rows = {
         'Epochs': release.epochs and f'{release.epochs} of {setting("train_cfg.max_epochs")}',
-        'Steps': not release.epochs and f'{steps} of {setting("train_cfg.max_iters")}',
+        'Steps': not release.epochs and f'{steps} of {length}',
         'Total batch': release.total_batch,
         'Optimiser': _text(setting('optim_wrapper.optimizer.type')),
         'Peak rate': rate,
@@ -159,7 +160,7 @@ def _loading(release: Release, location: str, sha256: str) -> str:
 
 
 def _terms_of_target(release: Release) -> str:
-    if name := release.header['model'].get('target_generator', {}).get('model'):
+    if name := release.header.get('target', {}).get('model'):
         return f' It learned the features of {_text(name)}, whose terms may apply too.'
     return ''
 

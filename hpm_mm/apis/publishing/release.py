@@ -99,6 +99,8 @@ def prepare_release(
         overrides = model_overrides(options)
         model = build_model(contents, model_settings(contents, source, overrides, encoder_only))
         weights = {k: v for k, v in model.state_dict().items() if not k.startswith('teacher.')}
+        if target := _public_settings(header['model']).get('target_generator'):
+            header['target'] = target  # the card names it, also for an encoder alone
         header.update(
             model=_public_settings(model.settings),
             assumed=[name for name in still_assumed(contents, overrides) if name != 'target'],

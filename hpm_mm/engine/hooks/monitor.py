@@ -9,7 +9,7 @@ from mmpretrain.registry import HOOKS
 from hpm_mm.engine.history import report
 from hpm_mm.engine.hooks.paced import PacedHook, WatchingHook
 from hpm_mm.engine.knn import HEADLINE, KNNData, knn_accuracies
-from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.loop import batch_size_of, model_of
 from hpm_mm.engine.watched import Watched
 from hpm_mm.errors import require_count
 from hpm_mm.models.inspection import score_images
@@ -23,7 +23,7 @@ class MonitorHook(WatchingHook):
         super().__init__(num_images, max_time_share)
 
     def watch(self, runner: Runner, step: int, watched: Watched) -> None:
-        scores = score_images(model_of(runner), watched.pixels, runner.train_dataloader.batch_size)
+        scores = score_images(model_of(runner), watched.pixels, batch_size_of(runner))
         group = 'held_out' if watched.is_held_out else 'training_images'
         report(runner, step, {f'{group}/{name}': value for name, value in scores.items()})
 

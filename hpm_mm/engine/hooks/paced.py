@@ -10,7 +10,7 @@ from mmengine.runner import Runner
 from hpm_mm.engine.history import mark_start
 from hpm_mm.engine.loop import model_of
 from hpm_mm.engine.watched import Watched, watched_images
-from hpm_mm.errors import UsageError
+from hpm_mm.errors import UsageError, require_count
 
 NUM_MARKS = 200
 
@@ -91,6 +91,8 @@ class WatchingHook(PacedHook):
 
     def __init__(self, num_images: int, max_time_share: float) -> None:
         super().__init__(max_time_share)
+        if num_images != 0:
+            require_count('num_images', num_images)
         self.num_images, self.is_on = num_images, num_images > 0
         self.watched: Watched | None = None
 

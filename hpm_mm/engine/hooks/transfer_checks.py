@@ -10,7 +10,7 @@ from torch.nn.modules.batchnorm import BatchNorm1d, SyncBatchNorm, _BatchNorm
 
 from hpm_mm.checkpoints import native
 from hpm_mm.datasets import HPMCocoFolder
-from hpm_mm.engine.loop import model_of
+from hpm_mm.engine.loop import batch_size_of, model_of
 from hpm_mm.engine.normalization import normalization_of
 from hpm_mm.errors import UsageError, require_flag, some_of
 from hpm_mm.models.backbone import require_same_vit
@@ -117,7 +117,7 @@ def _check_batch_size(runner: Runner) -> None:
         sees_one_value = isinstance(module, BatchNorm1d) or (
             'psp_modules' in name and isinstance(module, _BatchNorm)
         )
-        batch = runner.train_dataloader.batch_size * (runner.world_size if is_global else 1)
+        batch = batch_size_of(runner) * (runner.world_size if is_global else 1)
         if sees_one_value and batch == 1:
             raise UsageError(
                 "The head's BatchNorm cannot train on one image at a time, with or without "
