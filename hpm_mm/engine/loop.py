@@ -125,7 +125,7 @@ class HPMStepLoop(IterBasedTrainLoop):
     def _batches_from(self, position: int) -> Iterator[dict[str, Any]]:
         first_epoch, start = divmod(position, len(self.dataloader))
         for epoch in itertools.count(first_epoch):
-            self.dataloader.sampler.set_epoch(epoch)
+            self.dataloader.batch_sampler.sampler.set_epoch(epoch)
             yield from _batches_after(start, self.dataloader)
             start = 0
 

@@ -227,7 +227,7 @@ class HPMRunner(Runner):
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
         self._resume, seed = True, self.seed
         super().resume(filename, *args, **kwargs)
-        sampler = self.train_dataloader.sampler
+        sampler: Any = getattr(self.train_dataloader.batch_sampler, 'sampler', None)
         if (
             getattr(sampler, 'seed', None) == seed
         ):  # mmengine takes up the file's seed, but too late
