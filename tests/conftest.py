@@ -22,14 +22,18 @@ settings.load_profile('seeded')
 torch.set_num_threads(1)
 
 
+def forget_earlier_runs():
+    # mmengine would hand a run the logger of one that had its name in the same second.
+    for shared in (MMLogger, MessageHub, DefaultScope, Visualizer):
+        shared._instance_dict.clear()
+
+
 @pytest.fixture(autouse=True)
 def seeded_in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv('TORCH_HOME', str(tmp_path / 'torch_home'))
     torch.manual_seed(0)
-    # mmengine would hand a run the logger of one that had its name in the same second.
-    for shared in (MMLogger, MessageHub, DefaultScope, Visualizer):
-        shared._instance_dict.clear()
+    forget_earlier_runs()
 
 
 @pytest.fixture(autouse=True)
@@ -78,6 +82,7 @@ def config_file(tmp_path_factory, photos):
 def finished_run(tmp_path_factory, config_file):
     """The work dir of `config_file`, with every epoch's checkpoint. Tests must not change it."""
     work_dir = tmp_path_factory.mktemp('run')
+    forget_earlier_runs()
     hpm_mm.train(config_file, work_dir=work_dir)
     return work_dir
 

@@ -8,12 +8,12 @@ import importlib
 import sys
 from typing import Any
 
-from mmengine.utils.dl_utils import mmcv_full_available
+from hpm_mm.compat.missing_ops import has_compiled_ops
 
 
 def import_mmpretrain_without_mmdet() -> None:
     modules: dict[str, Any] = sys.modules
-    if 'mmdet' in modules or mmcv_full_available():
+    if 'mmdet' in modules or has_compiled_ops():
         return
     modules['mmdet'] = None  # importing it now raises ImportError, which mmpretrain expects
     try:

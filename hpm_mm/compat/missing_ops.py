@@ -21,6 +21,11 @@ EXTENSION = 'mmcv._ext'
 AVERAGE_POOLING = 1
 
 
+def has_compiled_ops() -> bool:
+    """The onedl fork's own check takes our stand-in for the real thing."""
+    return getattr(importlib.util.find_spec(EXTENSION), 'loader', None) is not None
+
+
 def provide_missing_ops() -> None:
     if importlib.util.find_spec(EXTENSION) is not None:
         return

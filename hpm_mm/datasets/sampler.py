@@ -41,6 +41,7 @@ class HPMSampler(Sampler[int]):
         self.rank, self.world_size = get_dist_info()
         self.seed = sync_random_seed() if seed is None else seed
         self.epoch = 0
+        self.dataset = dataset  # mmdet's batch samplers read it
         self.num_images = len(dataset)
         self.num_samples = step_size * max(self.num_images // (step_size * self.world_size), 1)
 

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Sized
 from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from mmengine.dist import all_gather_object, master_only
 from mmengine.logging import MMLogger
@@ -143,10 +144,11 @@ class HPMRunner(Runner):
         logger = super().build_logger(*args, **kwargs)
         silence_file_client_warning(logger)
         silence_metric_prefix_warning(logger)
-        if self.rank == 0 and (level := self.cfg.get('console_log_level')):
-            for handler in logger.handlers:
-                if not isinstance(handler, logging.FileHandler):
-                    handler.setLevel(level)
+        for handler in logger.handlers:
+            if isinstance(handler, logging.FileHandler):  # a path need not be UTF-8
+                cast(TextIOWrapper, handler.stream).reconfigure(errors='backslashreplace')
+            elif self.rank == 0 and (level := self.cfg.get('console_log_level')):
+                handler.setLevel(level)
         return logger
 
     def _log_env(self, env_cfg: dict[str, Any]) -> None:

@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from mmcv import ops
 from mmengine.registry import MODELS, DefaultScope
-from mmengine.utils.dl_utils import mmcv_full_available
 from torchvision.ops import box_iou
 
 from hpm_mm import UsageError
 from hpm_mm.apis import load_config
 from hpm_mm.compat import missing_ops
 from hpm_mm.compat.half_precision_boxes import keep_boxes_in_float32
+from hpm_mm.compat.missing_ops import has_compiled_ops
 
 
 @pytest.mark.parametrize('offset', [0, 1])
@@ -49,7 +49,7 @@ def test_roi_align_is_bilinear_sampling_in_value_and_gradient():
     )
 
 
-@pytest.mark.skipif(mmcv_full_available(), reason='mmcv is compiled')
+@pytest.mark.skipif(has_compiled_ops(), reason='mmcv is compiled')
 def test_any_other_op_says_that_it_needs_compiled_mmcv():
     with pytest.raises(UsageError, match='softnms needs compiled mmcv'):
         ops.soft_nms(torch.rand(2, 4), torch.rand(2))
@@ -57,14 +57,14 @@ def test_any_other_op_says_that_it_needs_compiled_mmcv():
         ops.roi_align(torch.rand(1, 1, 4, 4), torch.zeros(1, 5), 2, 1.0, 0, 'max')
 
 
-@pytest.mark.skipif(not mmcv_full_available(), reason='mmcv is not compiled')
+@pytest.mark.skipif(not has_compiled_ops(), reason='mmcv is not compiled')
 def test_compiled_ops_are_left_alone():
     from mmcv import _ext
 
     assert _ext.__file__.endswith('.so')
 
 
-@pytest.mark.skipif(not mmcv_full_available(), reason='mmcv is not compiled')
+@pytest.mark.skipif(not has_compiled_ops(), reason='mmcv is not compiled')
 @pytest.mark.parametrize(('sampling_ratio', 'aligned'), [(0, True), (2, True), (2, False)])
 def test_the_stand_ins_equal_the_compiled_ops(sampling_ratio, aligned):
     corners = 60 * torch.rand(300, 2) - 10  # some reach outside the map

@@ -12,11 +12,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mmengine.config import Config
-from mmengine.utils.dl_utils import mmcv_full_available
 from mmpretrain.utils import dependency
 
 import hpm_mm
 from hpm_mm.compat.config_text import config_text, parse_option_value
+from hpm_mm.compat.missing_ops import has_compiled_ops
 from hpm_mm.compat.mlflow_files import allow_default_mlflow_store
 from hpm_mm.compat.multimodal import disable_broken_multimodal
 from hpm_mm.compat.padded_shape import PadKeepingShape
@@ -76,7 +76,7 @@ def test_a_segmenter_starts_without_upstream_noise(benchmark):
     assert 'WARNING' not in output
 
 
-@pytest.mark.skipif(mmcv_full_available(), reason='mmpretrain has always imported mmdet here')
+@pytest.mark.skipif(has_compiled_ops(), reason='mmpretrain has always imported mmdet here')
 def test_pretraining_imports_nothing_downstream_and_leaves_it_importable():
     code = 'import sys, hpm_mm; print(*sys.modules); import mmdet.models, mmseg.models'
     assert not {'mmdet', 'mmseg', 'hpm_mm.transfer'} & set(run(sys.executable, '-c', code).split())

@@ -204,6 +204,8 @@ def test_odd_names_train_draw_and_are_reported_on_one_line(capfd):
     hpm('pretrain', folder, '--img-size=16', '--patch-size=8', '--epochs=4')
     [work_dir] = Path('work_dirs').iterdir()
     assert len((work_dir / 'skipped_files.txt').read_text().splitlines()) == 3
+    [log] = work_dir.glob('*/*.log')
+    assert 'Checkpoints will be saved to' in log.read_text('utf-8')
     hpm('visualize', work_dir, *folder.glob('*.[pb]*'), '--out', 'out')
     assert len(list(Path('out').iterdir())) == 6
     assert 'Traceback' not in ''.join(capfd.readouterr())

@@ -122,6 +122,7 @@ def test_the_timer_saves_in_an_epoch_and_old_files_go_only_after_new_ones(config
         'default_hooks.checkpoint.max_keep_ckpts': 1,
         'optim_wrapper.accumulative_counts': 2,
         'train_cfg.max_epochs': 2,
+        'default_hooks.checkpoint.max_time_share': 1e-4,
     }
     hpm_mm.train(config_file, work_dir='run', cfg_options=options)
     assert seen == [

@@ -99,7 +99,8 @@ class PacedCheckpointHook(CheckpointHook):
         self._remove(runner, {*map(INTERIM_NAME.format, earlier)} - {name})
         hub.update_info('interim_iters', own)
         self.save_time, self.saved_iter = start, meta['iter']
-        self.next_save_time = start + (time.monotonic() - start) / self.max_time_share
+        if not is_interim:
+            self.next_save_time = start + (time.monotonic() - start) / self.max_time_share
 
     def _remove(self, runner: Runner, names: Iterable[str]) -> None:
         for name in names if runner.rank == 0 else []:
