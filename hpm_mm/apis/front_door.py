@@ -16,11 +16,11 @@ from hpm_mm.apis.request import Request, total_batch
 from hpm_mm.apis.restarts import is_restart
 from hpm_mm.apis.target_names import name_of_target
 from hpm_mm.apis.training import train
-from hpm_mm.apis.work_dirs import mark_as_own
+from hpm_mm.apis.work_dirs import given_back_if_unused, mark_as_own
 from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
 from hpm_mm.checkpoints.sources import Source, resolve_source
+from hpm_mm.engine.ownership import holding, refuse_used_work_dir
 from hpm_mm.engine.precision import resolve_precision
-from hpm_mm.engine.runner import refuse_used_work_dir
 from hpm_mm.engine.saved_config import save_config
 from hpm_mm.errors import UsageError
 
@@ -45,7 +45,8 @@ def start_or_resume(
     checkpoint = latest_checkpoint(work_dir) if resume or is_restart() else None
     if checkpoint is None:
         refuse_used_work_dir(work_dir)
-        cfg, probe = new_config(request)
+        with given_back_if_unused(work_dir):
+            cfg, probe = new_config(request)
         if resume:
             print(f'Nothing to resume in {work_dir}: starting afresh.')
         print(_describe(cfg, probe), flush=True)
@@ -62,8 +63,9 @@ def start_or_resume(
         )
 
     cfg.work_dir = os.path.abspath(work_dir)
-    previous_config = save_config(cfg, config_path)
-    mark_as_own(work_dir, request)
+    with holding(work_dir):
+        previous_config = save_config(cfg, config_path)
+        mark_as_own(work_dir, request)
     try:
         if cfg.num_processes == 1:
             train(config_path, resume=checkpoint is not None)

@@ -14,10 +14,11 @@ from hpm_mm.apis import fitting, front_door
 from hpm_mm.apis.loading import load_encoder
 from hpm_mm.apis.processes import leave_process_group, run_in_processes
 from hpm_mm.apis.request import require_gpus
-from hpm_mm.apis.work_dirs import new_work_dir
+from hpm_mm.apis.work_dirs import given_back_if_unused, new_work_dir
 from hpm_mm.checkpoints import locate_checkpoint
 from hpm_mm.checkpoints.download import sha256_of
 from hpm_mm.checkpoints.public_names import short_name
+from hpm_mm.checkpoints.sources import Source
 from hpm_mm.engine.hooks.results import METRICS_NAME, write_metrics
 from hpm_mm.engine.knn import KS, KNNData, knn_accuracies
 from hpm_mm.engine.signals import die_with_launcher
@@ -38,15 +39,22 @@ def knn(
     It goes to `metrics.json` too. Under torchrun, the processes share the work.
     """
     data = front_door.real_path('DATA', data)
-    work_dir = Path(work_dir or new_work_dir(f'{Path(data).name}-knn')).expanduser()
     if gpus is not None:
         require_count('--gpus', gpus)
         require_gpus(gpus)
-    if gpus and gpus > 1:
+    if not (gpus and gpus > 1):
+        return _score(checkpoint, data, work_dir)
+    with given_back_if_unused(folder := _work_dir(work_dir, data)):
         paths = [front_door.source_of(checkpoint), data]
-        run_in_processes(gpus, 'knn', *paths, f'--work-dir={work_dir}')
-        return json.loads((work_dir / METRICS_NAME).read_bytes())
+        run_in_processes(gpus, 'knn', *paths, f'--work-dir={folder}')
+    return json.loads((folder / METRICS_NAME).read_bytes())
 
+
+def _work_dir(given: Source | None, data: str) -> Path:
+    return Path(given or new_work_dir(f'{Path(data).name}-knn')).expanduser()
+
+
+def _score(checkpoint: Source, data: str, work_dir: Source | None) -> dict[str, float]:
     joins_group = distributed.is_torchelastic_launched() and not distributed.is_initialized()
     if joins_group:
         die_with_launcher()
@@ -64,6 +72,7 @@ def knn(
             print(f'Skipped: {problem}', file=sys.stderr)
         if skipped:
             print(f'Unreadable files skipped in all: {len(skipped)}.', file=sys.stderr)
+        work_dir = _work_dir(work_dir, data)
         write_metrics(work_dir, metrics)
         with (work_dir / KNN_RECORD_NAME).open('a') as file:
             record = dict(sha256=sha256, data=short_name(Path(data)), metrics=metrics)

@@ -3,6 +3,7 @@
 import os
 import traceback
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.processes import leave_process_group
 from hpm_mm.checkpoints import latest_checkpoint, locate_checkpoint
 from hpm_mm.engine.loop import model_of
-from hpm_mm.engine.runner import refuse_used_work_dir
+from hpm_mm.engine.ownership import holding, refuse_used_work_dir
 from hpm_mm.engine.signals import die_with_launcher
 from hpm_mm.errors import RunStopped, UsageError, config_mistakes
 
 WORK_DIRS = Path('work_dirs')
+RANK_VARIABLES = dict(pytorch='RANK', slurm='SLURM_PROCID', mpi='OMPI_COMM_WORLD_RANK')
 TRAINING_KEYS = (
     'train_cfg',
     'train_dataloader',
@@ -54,13 +56,15 @@ def train(
         cfg.resume, cfg.load_from = True, None if resume is True else str(resume)
     restarts.note_attempt(is_refused=is_used and not _continues_own_run(cfg))
 
-    runner = _build_runner(cfg, launcher)
-    try:
-        runner.train()
-    except RunStopped as stop:
-        traceback.clear_frames(stop.__traceback__)  # they would keep the process group alive
-        _release(runner)
-        raise
+    is_first = os.environ.get(RANK_VARIABLES.get(launcher, ''), '0') == '0'
+    with holding(Path(cfg.work_dir)) if is_first else nullcontext():
+        runner = _build_runner(cfg, launcher)
+        try:
+            runner.train()
+        except RunStopped as stop:
+            traceback.clear_frames(stop.__traceback__)  # they would keep the process group alive
+            _release(runner)
+            raise
     _release(runner)
     return runner
 

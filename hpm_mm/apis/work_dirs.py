@@ -4,6 +4,8 @@ import glob
 import hashlib
 import itertools
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hpm_mm.apis.configs import load_config
@@ -35,8 +37,26 @@ def choose_work_dir(
 
 
 def new_work_dir(name: str) -> Path:
-    names = itertools.chain([name], (f'{name}-{number}' for number in itertools.count(2)))
-    return next(WORK_DIRS / name for name in names if not (WORK_DIRS / name).exists())
+    """Made at once, so that commands which start together get different ones."""
+    WORK_DIRS.mkdir(exist_ok=True)
+    for number in itertools.count(1):
+        with suppress(FileExistsError):
+            (path := WORK_DIRS / (f'{name}-{number}' if number > 1 else name)).mkdir()
+            break
+    return path
+
+
+@contextmanager
+def given_back_if_unused(work_dir: Path) -> Iterator[None]:
+    """A command that fails before it writes anything leaves no folder under `work_dirs`."""
+    try:
+        yield
+    except BaseException:
+        if work_dir.parent == WORK_DIRS:
+            with suppress(OSError):
+                work_dir.rmdir()
+                WORK_DIRS.rmdir()
+        raise
 
 
 def mark_as_own(work_dir: Path, request: Request) -> None:

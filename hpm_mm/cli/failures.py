@@ -43,8 +43,9 @@ def explain(error: Exception) -> str | None:
     message = re.split(r'\nhpm_mm\.[\w.]+Error: ', str(error))[-1].strip()
     if isinstance(error, UsageError):
         return message
-    if isinstance(error, ModuleNotFoundError):
-        return f'this needs {error.name}, which is not installed. Add it with pip.'
+    missing = error.__context__ if type(error) is ImportError else error  # as mmengine raises it
+    if isinstance(missing, ModuleNotFoundError):
+        return f'this needs {missing.name}, which is not installed. Add it with pip.'
     for pattern, advice in ADVICE.items():
         if re.search(pattern, f'{type(error).__name__}: {error}'):
             return f'{advice} ({message.splitlines()[-1][:200]})' if message else advice

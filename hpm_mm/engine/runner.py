@@ -17,7 +17,6 @@ from torch.utils.data import DataLoader
 from hpm_mm.checkpoints import (
     latest_checkpoint,
     load_weights,
-    locate_checkpoint,
     native,
     read_checkpoint,
 )
@@ -35,6 +34,7 @@ from hpm_mm.compat.stale_store import keys_apart_from_earlier_attempts
 from hpm_mm.datasets.labelled import LabelledDataset
 from hpm_mm.engine.hooks import HPMEMAHook, NonFiniteHook, StopHook
 from hpm_mm.engine.loop import applicable_options, model_of
+from hpm_mm.engine.ownership import refuse_used_work_dir
 from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.engine.resuming import follow_config
 from hpm_mm.engine.saved_config import save_config
@@ -45,22 +45,6 @@ from hpm_mm.models import HPM, HPMEncoder
 from hpm_mm.models.targets import require_same_target
 
 STOCK_HOOKS = ('runtime_info', 'timer', 'sampler_seed', 'logger', 'param_scheduler', 'checkpoint')
-
-
-def refuse_used_work_dir(work_dir: Path, resumed_file: str | None = None) -> None:
-    """Only a run that resumes from one of a work dir's checkpoints may write more of them."""
-    latest = latest_checkpoint(work_dir)
-    if latest is None:
-        return
-    if resumed_file is None:
-        raise UsageError(
-            f'{work_dir} already holds a run ({latest.name}). Continue it with --resume, or '
-            f'choose another --work-dir.'
-        )
-    if locate_checkpoint(resumed_file).parent.resolve() != latest.parent.resolve():
-        raise UsageError(
-            f'{work_dir} holds another run than that of {resumed_file}. Choose another --work-dir.'
-        )
 
 
 def _built_and_checked(config: Any) -> Any:

@@ -11,6 +11,7 @@ import torch
 
 import hpm_mm
 from hpm_mm import UsageError
+from hpm_mm.apis.work_dirs import new_work_dir
 from hpm_mm.datasets import HPMImageFolder
 from hpm_mm.errors import RunStopped
 from hpm_mm.models import HPM
@@ -151,6 +152,10 @@ def test_a_restarted_job_carries_on(photos, variable, monkeypatch):
     assert saved(work_dir) == ['epoch_1.pth']
     monkeypatch.setenv('SLURM_JOB_ID', 'another')
     assert hpm_mm.pretrain(photos, **options) not in (work_dir, other)
+
+
+def test_commands_that_start_together_get_their_own_work_dirs():
+    assert [new_work_dir('photos').name for _ in range(3)] == ['photos', 'photos-2', 'photos-3']
 
 
 def test_a_retry_does_not_take_over_the_run_that_it_was_refused(config_file, monkeypatch):

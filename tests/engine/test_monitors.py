@@ -223,6 +223,12 @@ def test_pretrain_sets_a_few_images_aside_and_takes_labelled_ones(capsys, labell
     assert f'k-NN: top1 {metrics_of("run")["accuracy/top1"]:.3f}' in output
 
 
+def test_a_backend_that_is_not_installed_is_named(config_file, capsys):
+    option = 'visualizer.vis_backends.0.type=WandbVisBackend'
+    with mock.patch.dict('sys.modules', wandb=None):
+        assert 'needs wandb' in error_of(capsys, 'train', config_file, '--cfg-options', option)
+
+
 def test_each_monitor_can_be_switched_off(photos):
     off = {f'default_hooks.{name}': None for name in ('monitor', 'knn', 'panel', 'curves')}
     work_dir = hpm_mm.pretrain(photos, img_size=16, patch_size=8, epochs=1, cfg_options=off)

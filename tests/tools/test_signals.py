@@ -148,10 +148,12 @@ def test_a_rank_ends_with_an_error_when_the_other_dies_and_no_launcher_helps(con
     assert 'hpm: error: another process of this run has ended' in Path('output').read_text()
 
 
-def test_ranks_do_not_outlive_a_killed_launcher(config_file, env):
+def test_ranks_keep_other_runs_out_and_do_not_outlive_a_killed_launcher(config_file, env):
     config = write_config(config_file, fault('wait', list(range(32))))
     with launched(DIST_TRAIN, config, 2, '--work-dir=run', **env) as process:
         family = family_once_waiting(process)
+        with pytest.raises(hpm_mm.UsageError, match='is training in run right now'):
+            hpm_mm.train(config, work_dir='run', resume=True)
         process.kill()
         wait_for(lambda: all(map(has_ended, family)), 20)
 
