@@ -177,7 +177,7 @@ def train_on_a_slow_disk(config):
 @pytest.mark.slow
 def test_twenty_kills_at_random_moments_lose_nothing(config_file, monkeypatch):
     monkeypatch.setenv('PYTHONPATH', str(ROOT))
-    options = {'train_cfg.max_epochs': 12, 'default_hooks.checkpoint.max_keep_ckpts': 1}
+    options = {'train_cfg.max_epochs': 24, 'default_hooks.checkpoint.max_keep_ckpts': 1}
     hpm_mm.train(write_config(config_file, options), work_dir='whole')
     config = write_config(config_file, options | {'default_hooks.checkpoint.max_minutes': 0.002})
     launcher, rng = multiprocessing.get_context('forkserver'), random.Random(0)
@@ -205,4 +205,4 @@ def test_twenty_kills_at_random_moments_lose_nothing(config_file, monkeypatch):
     assert kills_in_a_save >= 3
     hpm_mm.train(config, work_dir='run', resume=True)
     assert_identical(training_state('run'), training_state('whole'))
-    assert [path.name for path in Path('run').glob('*.pth*')] == ['epoch_12.pth']
+    assert [path.name for path in Path('run').glob('*.pth*')] == ['epoch_24.pth']
