@@ -1,5 +1,6 @@
 """Small models, configs and data for the tests."""
 
+import json
 import os
 import subprocess
 import sys
@@ -112,6 +113,10 @@ def save_model(model, path='model.pth'):
 
 def read_raw(path):
     return torch.load(path, weights_only=True, map_location='cpu')
+
+
+def metrics_of(work_dir):
+    return json.loads(Path(work_dir, 'metrics.json').read_text())
 
 
 def training_state(source):

@@ -5,6 +5,7 @@ import torch
 from hpm_mm.datasets import list_images, read_central_crop
 from hpm_mm.datasets.listing import DEMO_PHOTOS
 from hpm_mm.models import HPM
+from hpm_mm.models.inspection import seeded_mask
 from hpm_mm.models.losses import standardize
 from hpm_mm.models.patches import take
 
@@ -20,9 +21,7 @@ def predicts_normalized_pixels(model: HPM) -> bool:
         torch.stack([read_central_crop(path, size) for path in paths])
     )
     patches = model.target_generator(images)
-    with torch.random.fork_rng(devices=[]):  # the same mask each time, and the caller's seed kept
-        torch.default_generator.manual_seed(0)
-        mask = model.masking(torch.zeros(patches.shape[:2]), num_hard=0)
+    mask = seeded_mask(model, torch.zeros(patches.shape[:2]), num_hard=0, seed=0)
     guess, raw = model.decode(images, mask)[0], take(patches, mask.masked)
     raw_error, normalized_error = (
         float((guess - target).square().mean() / target.square().mean())

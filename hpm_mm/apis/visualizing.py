@@ -10,13 +10,11 @@ from mmengine.device import get_device
 
 from hpm_mm.apis.loading import load_model
 from hpm_mm.datasets import list_images, read_central_crop
-from hpm_mm.datasets.images import UnreadableImageError
+from hpm_mm.datasets.images import StrPath, UnreadableImageError
 from hpm_mm.datasets.listing import PANEL_SUFFIX, is_panel, panel_name
 from hpm_mm.errors import UsageError
 from hpm_mm.models.inspection import inspect_images, predicts_pixels
 from hpm_mm.visualization import draw_panel
-
-StrPath = str | os.PathLike[str]
 
 
 def visualize(

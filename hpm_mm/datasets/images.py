@@ -216,7 +216,7 @@ class RandomCrop:
         return _central_box(width, height, min(max(width / height, lowest), highest))
 
 
-def read_central_crop(path: str | os.PathLike[str], size: Size) -> Tensor:
+def read_central_crop(path: StrPath, size: Size) -> Tensor:
     """The largest central part of the picture that has the shape of `size`."""
     image = read_image(path, 2 * max(size))
     return _resize(image, _central_box(*image.size, ratio=size[1] / size[0]), size)

@@ -214,9 +214,8 @@ class HPMRunner(Runner):
         self._resume, seed = True, self.seed
         super().resume(filename, *args, **kwargs)
         sampler: Any = getattr(self.train_dataloader.batch_sampler, 'sampler', None)
-        if (
-            getattr(sampler, 'seed', None) == seed
-        ):  # mmengine takes up the file's seed, but too late
+        # mmengine takes up the file's seed only after the sampler was built.
+        if getattr(sampler, 'seed', None) == seed:
             sampler.seed = self.seed
         for scheduler in self.param_schedulers or []:
             if isinstance(scheduler, StatelessLR):

@@ -1,7 +1,7 @@
 """The fixed images on which a pre-training run is scored and drawn."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -11,7 +11,8 @@ from mmengine.runner import Runner
 from torch import Tensor
 
 from hpm_mm.datasets import Draw, HPMImageFolder, read_central_crop
-from hpm_mm.datasets.images import UnreadableImageError
+from hpm_mm.datasets.images import Size, UnreadableImageError
+from hpm_mm.datasets.listing import PackedPaths
 from hpm_mm.datasets.stand_ins import MAX_BAD_IN_A_ROW, mostly_unreadable
 from hpm_mm.engine.loop import model_of
 
@@ -30,15 +31,11 @@ def watched_images(runner: Runner, count: int) -> Watched:
 
     problems: list[str] = []
 
-    def read(path: str) -> Tensor:
-        try:
-            return read_central_crop(path, model.backbone.img_size)
-        except UnreadableImageError as error:
-            problems.append(str(error))
-            raise
+    def first_readable(paths: PackedPaths) -> list[Tensor]:
+        return list(islice(_readable(paths, model.backbone.img_size, problems), count))
 
-    held_out = list(islice(_readable(dataset.held_out, read), count))
-    if not (crops := held_out or list(islice(_readable(dataset.paths, read), count))):
+    held_out = first_readable(dataset.held_out)
+    if not (crops := held_out or first_readable(dataset.paths)):
         raise mostly_unreadable(dataset.data_root, problems[-1])
     runner.call_hook('after_files_skipped', problems=problems)
     return Watched(torch.stack(crops), bool(held_out))
@@ -49,13 +46,15 @@ def _order(length: int) -> list[int]:
     return np.random.default_rng(0).permutation(length).tolist()
 
 
-def _readable(paths: Any, read: Callable[[str], Tensor]) -> Iterator[Tensor]:
+def _readable(paths: PackedPaths, size: Size, problems: list[str]) -> Iterator[Tensor]:
+    """Central crops. Why each other file was passed over goes into `problems`."""
     bad_in_a_row = 0
     for index in _order(len(paths)):
         try:
-            yield read(paths[index])
+            yield read_central_crop(paths[index], size)
             bad_in_a_row = 0
-        except UnreadableImageError:
+        except UnreadableImageError as error:
+            problems.append(str(error))
             if (bad_in_a_row := bad_in_a_row + 1) == MAX_BAD_IN_A_ROW:
                 return
 

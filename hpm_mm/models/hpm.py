@@ -105,12 +105,14 @@ class HPM(BaseSelfSupervisor):
     def draw_mask(self, images: Tensor, progress: float, tokens: Tensor | None = None) -> Mask:
         """The curriculum's mask. The teacher runs only once a hard patch is due."""
         num_patches = math.prod(self.backbone.grid_of(images))
-        num_hard = 0 if self.warm_start.is_on else self.masking.num_hard(num_patches, progress)
-        if num_hard:
+        if num_hard := self.num_hard(num_patches, progress):
             scores = self.predict_difficulty(images, tokens).flatten(1)
         else:
             scores = images.new_zeros(len(images), num_patches, dtype=torch.float32)
         return self.masking(scores, num_hard)
+
+    def num_hard(self, num_patches: int, progress: float) -> int:
+        return 0 if self.warm_start.is_on else self.masking.num_hard(num_patches, progress)
 
     def decode(self, images: Tensor, mask: Mask) -> tuple[Tensor, Tensor | None]:
         """The student's reconstruction (B, M, ·) and scores (B, M) of the masked patches."""

@@ -58,10 +58,7 @@ def inspect_images(model: HPM, pixels: Tensor, seed: int = 0) -> list[Sample]:
     can_score = 'neck' not in model.PARTS or model.neck.predictor is not None
     difficulty = model.predict_difficulty(images).cpu() if can_score else None
     scores = torch.zeros(len(images), *grid) if difficulty is None else difficulty
-    num_hard = 0 if model.warm_start.is_on else model.masking.num_hard(math.prod(grid), 1.0)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        mask = model.masking(scores.flatten(1), num_hard)
+    mask = seeded_mask(model, scores.flatten(1), model.num_hard(math.prod(grid), 1.0), seed)
 
     def as_map(indices: Tensor) -> Tensor:
         blank = torch.zeros(len(images), math.prod(grid), dtype=torch.bool)
@@ -81,6 +78,13 @@ def inspect_images(model: HPM, pixels: Tensor, seed: int = 0) -> list[Sample]:
         )
         for index in range(len(pixels))
     ]
+
+
+def seeded_mask(model: HPM, scores: Tensor, num_hard: int, seed: int) -> Mask:
+    """From `scores` (B, N) on the CPU: the same mask each time, and the caller's seed kept."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return model.masking(scores, num_hard)
 
 
 def predicts_pixels(model: HPM) -> bool:

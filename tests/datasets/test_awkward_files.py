@@ -1,6 +1,5 @@
 """Files and folders as users have them, through every way in."""
 
-import json
 import os
 import shutil
 import struct
@@ -25,7 +24,7 @@ from hpm_mm.datasets import (
 )
 from hpm_mm.datasets.images import UnreadableImageError, read_image
 from hpm_mm.errors import DataWarning
-from tests.builders import BENCHMARKS, ROOT, hpm, run
+from tests.builders import BENCHMARKS, ROOT, hpm, metrics_of, run
 
 COARSE = np.random.default_rng(0).integers(40, 256, size=(3, 3, 3), dtype=np.uint8)
 COLOR = Image.fromarray(COARSE).resize((48, 48), Image.Resampling.BILINEAR)
@@ -241,7 +240,7 @@ def test_two_ranks_score_the_readable_images_once_each(labelled, benchmark, fini
     output = run(ROOT / 'tools/dist_train.sh', config, 2, '--work-dir=run', **env)
     assert output.count('Skipped: ') == 2
     expected = hpm_mm.evaluate(config, 'run', cfg_options=dict(data_root='clean'))
-    assert json.loads(Path('run/metrics.json').read_text()) == expected
+    assert metrics_of('run') == expected
     assert hpm_mm.knn(finished_run, messy) == hpm_mm.knn(finished_run, clean)
 
 

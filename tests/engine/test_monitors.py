@@ -1,7 +1,6 @@
 """What a run reports about itself."""
 
 import io
-import json
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,7 +19,16 @@ from hpm_mm.datasets import HPMImageFolder, read_central_crop
 from hpm_mm.engine.history import read_history
 from hpm_mm.engine.hooks.paced import PacedHook
 from hpm_mm.models.inspection import score_images
-from tests.builders import ROOT, assert_identical, error_of, hpm, run, tiny_model, write_photos
+from tests.builders import (
+    ROOT,
+    assert_identical,
+    error_of,
+    hpm,
+    metrics_of,
+    run,
+    tiny_model,
+    write_photos,
+)
 
 ALWAYS = {
     'default_hooks.curves': dict(type='CurvesHook'),
@@ -28,10 +36,6 @@ ALWAYS = {
     **{f'default_hooks.{name}.max_time_share': 1 for name in ('monitor', 'panel', 'knn')},
 }
 SCORES = ('loss_rec', 'spearman', 'spearman_variance')
-
-
-def metrics_of(work_dir):
-    return json.loads(Path(work_dir, 'metrics.json').read_text())
 
 
 def test_the_scores_are_the_loss_and_scipys_correlations_under_masks_that_never_change():

@@ -1,6 +1,5 @@
 """Real runs of two processes, over gloo."""
 
-import json
 import sys
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 
 import hpm_mm
 from hpm_mm.apis import load_config
-from tests.builders import ROOT, assert_identical, read_raw, run
+from tests.builders import ROOT, assert_identical, metrics_of, read_raw, run
 from tests.spy import spy_records
 
 SPY = ['--cfg-options', 'default_hooks.spy.type=SpyHook']
@@ -67,20 +66,16 @@ def slurm(env):
     return dict(env, PATH=f'{Path.cwd()}:/usr/bin:/bin', GPUS='2', SRUN_ARGS='--qos=a --time=1')
 
 
-def metrics_in(work_dir):
-    return json.loads(Path(work_dir, 'metrics.json').read_text())
-
-
 @pytest.mark.parametrize('task', ['probe', 'detect', 'segment'])
 def test_two_ranks_train_a_benchmark_and_score_five_images_as_one_does(benchmark, task, env, slurm):
     config = benchmark(task)
     run(ROOT / 'tools/dist_train.sh', config, 2, '--work-dir', 'run', **env)
-    assert hpm_mm.evaluate(config, 'run', work_dir='one') == metrics_in('run')
+    assert hpm_mm.evaluate(config, 'run', work_dir='one') == metrics_of('run')
     if task == 'probe':
         run(ROOT / 'tools/slurm_test.sh', 'main', 'job', config, 'run', '--work-dir=two', **slurm)
     else:
         run(ROOT / 'tools/dist_test.sh', config, 'run', 2, '--work-dir=two', **env)
-    assert metrics_in('two') == metrics_in('run')
+    assert metrics_of('two') == metrics_of('run')
 
 
 def test_slurm_train(spied_config, slurm):

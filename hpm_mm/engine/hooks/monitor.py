@@ -2,7 +2,6 @@
 
 import os
 
-import torch
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
@@ -49,7 +48,6 @@ class KNNHook(PacedHook):
             self.data = KNNData(os.fspath(self.data_root), size, self.max_images)
         super().before_train(runner)
 
-    @torch.no_grad()
     def look(self, runner: Runner, step: int) -> None:
         model, workers = model_of(runner), runner.train_dataloader.num_workers
         accuracies, skipped = knn_accuracies(

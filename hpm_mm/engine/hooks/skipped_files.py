@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mmengine.dist import all_gather_object, broadcast_object_list
+from mmengine.dist import all_gather_object
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
@@ -28,10 +28,8 @@ class SkippedFilesHook(Hook):
         self.unreported: set[str] = set()
 
     def before_train(self, runner: Runner) -> None:
-        is_known = runner.rank == 0 and runner.iter > 0 and self.path.exists()
-        lines = [self.path.read_text('utf-8', 'replace').splitlines() if is_known else []]
-        broadcast_object_list(lines)
-        self.named = set(lines[0])
+        if runner.rank == 0 and runner.iter > 0 and self.path.exists():  # only it names files
+            self.named = set(self.path.read_text('utf-8', 'replace').splitlines())
         if runner.val_loop is not None:
             self.before_val(runner)
 
