@@ -10,3 +10,4 @@ auto_scale_lr = dict(enable=True, base_batch_size=256)
 
 param_scheduler = dict(type='WarmupCosineLR', warmup_epochs=40, convert_to_iter_based=True)
 train_cfg = dict(type='HPMTrainLoop', max_epochs=200)
+compile_blocks = 'auto'  # where the run is long enough to repay it

@@ -50,3 +50,15 @@ Models:
     Downstream:
       - vit-large-p16_hpm-800e-pre_8xb64-coslr-50e_in1k
       - upernet_vit-large-p16_hpm-800e-pre_8xb2-160k_ade20k-512x512
+  - Name: hpm_vit-base-p16-fast_8xb256-amp-coslr-200e_in1k
+    In Collection: HPM
+    Metadata: {Epochs: 200, Batch Size: 2048, Training Data: ImageNet-1k}
+    Results: null
+    Weights: null
+    Config: configs/pretrain/hpm_vit-base-p16-fast_8xb256-amp-coslr-200e_in1k.py
+  - Name: hpm_vit-large-p16-fast_8xb256-amp-coslr-200e_in1k
+    In Collection: HPM
+    Metadata: {Epochs: 200, Batch Size: 2048, Training Data: ImageNet-1k}
+    Results: null
+    Weights: null
+    Config: configs/pretrain/hpm_vit-large-p16-fast_8xb256-amp-coslr-200e_in1k.py

@@ -45,7 +45,8 @@ def start_from_checkpoint(cfg: Config, request: Request) -> dict[str, Any]:
     else:
         model.neck.update(fitting.choose_decoders(backbone['arch']['embed_dims']))
     is_plain_mae = request.cfg_options.get('model.head.pred_loss', True) is None
-    model.warm_start = _warm_start(header, is_plain_mae, keeps_target)
+    keeps_depth = 'neck' in settings and _keeps_depth(settings, request)
+    model.warm_start = _warm_start(header, is_plain_mae, keeps_target, keeps_depth)
     taken = [CONFIG_KEYS[name] for name in ('init', 'model', 'target')]
     return {key: value for key, value in request.as_options().items() if key not in taken}
 
@@ -64,14 +65,26 @@ def _choose_target(cfg: Config, request: Request, saved: dict[str, Any] | None) 
     return name_of_target(trial.model.get('target_generator')) == name_of_target(saved)
 
 
-def _warm_start(header: dict[str, Any], is_plain_mae: bool, keeps_target: bool) -> dict[str, Any]:
+def _keeps_depth(settings: dict[str, Any], request: Request) -> bool:
+    """Whether the checkpoint's loss predictor is as deep as is asked for."""
+    saved = settings['neck'].get('predictor_layers', settings['neck']['num_layers'])
+    asked = request.cfg_options.get(CONFIG_KEYS['fast'], request.fast or saved)
+    return saved == (asked or settings['neck']['num_layers'])
+
+
+def _warm_start(
+    header: dict[str, Any], is_plain_mae: bool, keeps_target: bool, keeps_depth: bool
+) -> dict[str, Any]:
     """For the part that the checkpoint lacks, or has not finished learning."""
     new: str | None
+    unfinished = header.get('warm_start')
     if 'neck' not in header['model'] or not keeps_target:
         new, steps = 'neck', NEW_NECK_STEPS
-    elif unfinished := header.get('warm_start'):
+    elif unfinished and keeps_depth:
         new, steps = unfinished['new'], unfinished['steps']
-    elif not header['model']['head']['pred_loss']:
+    elif unfinished and unfinished['new'] == 'neck' and unfinished['steps']:
+        new, steps = 'neck', NEW_NECK_STEPS  # its reconstructor has hardly begun
+    elif not (header['model']['head']['pred_loss'] and keeps_depth):
         new, steps = 'neck.predictor', NEW_PREDICTOR_STEPS
     else:
         new, steps = None, 0

@@ -12,6 +12,7 @@ from hpm_mm.checkpoints import load_weights, native, read_checkpoint
 from hpm_mm.checkpoints.sources import Source
 from hpm_mm.errors import CheckpointWarning, UsageError, config_mistakes, did_you_mean
 from hpm_mm.models import HPM, HPMEncoder
+from hpm_mm.models.uninitialized import WithoutRandomWeights
 
 _PARTS = (*HPM.PARTS, 'target_generator')
 # A registry imports and calls whatever these name, so a file must never supply them.
@@ -47,7 +48,7 @@ def load_encoder(checkpoint: Source) -> HPM:
 
 def build_model(contents: native.Checkpoint, settings: native.Settings) -> HPM:
     weights = contents['state_dict']
-    with config_mistakes():
+    with config_mistakes(), WithoutRandomWeights():
         model = HPM(**settings) if 'neck' in settings else HPMEncoder(**settings)
     if 'neck' not in settings:
         weights = native.encoder_alone(weights)

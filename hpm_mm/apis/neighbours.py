@@ -19,6 +19,7 @@ from hpm_mm.checkpoints import locate_checkpoint
 from hpm_mm.checkpoints.download import sha256_of
 from hpm_mm.checkpoints.public_names import short_name
 from hpm_mm.checkpoints.sources import Source
+from hpm_mm.engine.allocator import reusing_memory
 from hpm_mm.engine.hooks.results import METRICS_NAME, write_metrics
 from hpm_mm.engine.knn import KS, KNNData, knn_accuracies
 from hpm_mm.engine.signals import die_with_launcher
@@ -54,6 +55,7 @@ def _work_dir(given: Source | None, data: str) -> Path:
     return Path(given or new_work_dir(f'{Path(data).name}-knn')).expanduser()
 
 
+@reusing_memory()
 def _score(checkpoint: Source, data: str, work_dir: Source | None) -> dict[str, float]:
     joins_group = distributed.is_torchelastic_launched() and not distributed.is_initialized()
     if joins_group:

@@ -14,8 +14,9 @@ from hpm_mm.models.backbone import ARCHS
 
 RUNNER_KEYS = {
     *inspect.signature(Runner).parameters,
-    *('activation_checkpointing', 'compile', 'console_log_level', 'custom_imports'),
-    *('find_unused_parameters', 'model_wrapper_cfg', 'num_processes', 'runner_type', 'sync_bn'),
+    *('activation_checkpointing', 'compile', 'compile_blocks', 'console_log_level'),
+    *('custom_imports', 'find_unused_parameters', 'model_wrapper_cfg', 'num_processes'),
+    *('runner_type', 'sync_bn'),
     'short_run',  # `hpm finetune` reads it
 }
 # An unknown key here is ignored, or fails late. Elsewhere, a constructor refuses it.

@@ -17,6 +17,7 @@ from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus, total_batch
 from hpm_mm.apis.work_dirs import choose_work_dir
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets.listing import CURVES_NAME, DEMO_PHOTOS, PANEL_NAME
+from hpm_mm.engine.hooks.compiling import repays_compiling
 from hpm_mm.engine.hooks.results import METRICS_NAME
 from hpm_mm.errors import UsageError, require_count, require_flag
 from hpm_mm.models import TimmTarget
@@ -26,6 +27,7 @@ from hpm_mm.models.timm_vit import patch_size_of
 CONFIG_NAME = 'hpm_pretrain.py'
 RESULTS = dict(Config=CONFIG_NAME, Picture=PANEL_NAME, Curves=CURVES_NAME, Metrics=METRICS_NAME)
 TEMPLATE = 'hpm_vit-base-p16_8xb256-amp-coslr-200e_in1k'
+FAST_PREDICTOR_LAYERS = 2
 DEMO_OPTIONS = {
     'model.backbone.img_size': 64,
     'train_cfg.max_epochs': 900,
@@ -46,6 +48,7 @@ def pretrain(
     img_size: int | tuple[int, int] | None = None,
     patch_size: int | None = None,
     init: str | os.PathLike[str] | None = None,
+    fast: bool = False,
     target: str | None = None,
     knn: str | os.PathLike[str] | None = None,
     epochs: int | None = None,
@@ -61,6 +64,7 @@ def pretrain(
     The arguments are the command's options; `batch_size` is the total over all GPUs.
     """
     require_flag('resume', resume)
+    require_flag('fast', fast)
     if images == '':
         raise UsageError('IMAGES is empty. Give a folder of images, or nothing for the demo.')
     if init is not None and images is None and not resume:
@@ -74,6 +78,7 @@ def pretrain(
         img_size=img_size,
         patch_size=patch_size,
         init=None if init is None else front_door.source_of(init, resume),
+        fast=FAST_PREDICTOR_LAYERS if fast else None,
         target=target,
         knn=None if knn is None else front_door.real_path('--knn', knn),
         epochs=epochs,
@@ -139,6 +144,10 @@ def _new_config(request: Request) -> tuple[Config, Probe]:
             'train_dataloader.num_workers': fitting.choose_workers(processes, on_gpu),
         },
     )
+    if cfg.compile_blocks == 'auto':
+        iterations = epochs * max(probe.num_images // batch, 1)
+        iterations *= cfg.optim_wrapper.accumulative_counts
+        cfg.compile_blocks = repays_compiling(iterations, probe.device)
     if request.init:
         continuing.fit_recipe(cfg, request, probe)
     if isinstance(target := probe.model.target_generator, TimmTarget):  # for a resume elsewhere

@@ -17,6 +17,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from hpm_mm.compat.half_precision_boxes import keep_boxes_in_float32
 from hpm_mm.datasets import Draw, HPMImageFolder
+from hpm_mm.engine.allocator import reusing_memory
 from hpm_mm.errors import config_mistakes
 
 # A CPU gets no faster with more, and shares its memory with everything else.
@@ -69,6 +70,7 @@ class Probe:
             budget = GPU_MEMORY_SHARE * torch.cuda.mem_get_info()[0] - BYTES_PER_PARAMETER * trained
         return int(budget / max(self._kept_bytes(2) - self._kept_bytes(1), 1))
 
+    @reusing_memory()  # as the run will
     def batch_seconds(self, batch_size: int, num_workers: int) -> float:
         """The time to load a batch and train on it."""
         loading, step = batch_size * self.read_seconds, self._step_seconds(batch_size)

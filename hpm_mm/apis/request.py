@@ -24,6 +24,7 @@ CONFIG_KEYS = {
     'checkpoint': 'model.backbone.init_cfg.checkpoint',
     'init': 'model.init_cfg.checkpoint',
     'model': 'model.backbone.arch',
+    'fast': 'model.neck.predictor_layers',
     'target': 'model.target_generator',
     'knn': 'default_hooks.knn.data_root',
     'img_size': 'model.backbone.img_size',
@@ -46,6 +47,7 @@ class Request:
     checkpoint: str | None = None
     init: str | None = None
     model: str | None = None
+    fast: int | None = None  # the predictor's depth
     target: str | None = None
     knn: str | None = None
     patch_size: int | None = None
@@ -118,10 +120,9 @@ class Request:
             if name in MAY_CHANGE_ON_RESUME:
                 cfg.merge_from_dict({key: asked})
             elif not _agrees(name, asked, saved):
-                saved = name_of_target(saved) if name == 'target' else saved
                 raise UsageError(
-                    f'The run in {path.parent} has {_flag(name)} {saved}, so it cannot resume with '
-                    f'{asked}. Ask for the same, or start a new run in another --work-dir.'
+                    f'The run in {path.parent} {_disagreement(name, asked, saved)}. Ask for the '
+                    f'same, or start a new run in another --work-dir.'
                 )
         if cfg.num_processes != processes:
             largest = cfg.train_dataloader.batch_size
@@ -152,6 +153,13 @@ def _agrees(name: str, asked: Any, saved: Any) -> bool:
     return asked == saved or (
         name in ('checkpoint', 'init') and asked == os.path.dirname(saved or '')
     )
+
+
+def _disagreement(name: str, asked: Any, saved: Any) -> str:
+    if name == 'fast':
+        return 'was started without --fast, so it cannot resume with it'
+    saved = name_of_target(saved) if name == 'target' else saved
+    return f'has {_flag(name)} {saved}, so it cannot resume with {asked}'
 
 
 def _batch_options(batch: int, processes: int, largest: int) -> dict[str, int]:

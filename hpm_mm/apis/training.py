@@ -17,6 +17,7 @@ from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import apply_options
 from hpm_mm.apis.processes import leave_process_group
 from hpm_mm.checkpoints import latest_checkpoint, locate_checkpoint
+from hpm_mm.engine.allocator import reusing_memory
 from hpm_mm.engine.loop import model_of
 from hpm_mm.engine.ownership import holding, refuse_used_work_dir
 from hpm_mm.engine.signals import die_with_launcher
@@ -105,7 +106,8 @@ def evaluate(
     if predictions:
         with config_mistakes():
             runner.test_evaluator.metrics.append(DumpResults(os.fspath(predictions)))
-    metrics = runner.test()
+    with reusing_memory():
+        metrics = runner.test()
     _release(runner)
     return metrics
 

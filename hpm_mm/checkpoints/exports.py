@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from hpm_mm.checkpoints import layouts
-from hpm_mm.checkpoints.files import SAFETENSORS
+from hpm_mm.checkpoints.files import SAFETENSORS, write_file
 from hpm_mm.checkpoints.key_map import KeyMap
 from hpm_mm.checkpoints.layouts import Weights
 from hpm_mm.checkpoints.native import EXPORT_KEY
@@ -159,7 +159,7 @@ def _write_mmseg(encoder: Encoder, out: Path) -> None:
     for block in range(encoder.arch['num_layers']):
         for scale in ('gamma_1', 'gamma_2'):
             weights[f'layers.{block}.{scale}'] = torch.ones(encoder.arch['embed_dims'])
-    torch.save(dict(state_dict=weights, meta={EXPORT_KEY: encoder.settings}), out)
+    write_file(dict(state_dict=weights, meta={EXPORT_KEY: encoder.settings}), out)
 
 
 def _mmseg_usage(encoder: Encoder, out: Path) -> str:
@@ -183,7 +183,7 @@ def _write_vitdet(encoder: Encoder, out: Path) -> None:
             f'ViTDet takes every position table for a square, and this one is for {height}x{width} '
             f'pixels. Add --img-size {max(height, width)}.'
         )
-    torch.save(dict(model=encoder.named_as(layouts.TIMM), meta={EXPORT_KEY: encoder.settings}), out)
+    write_file(dict(model=encoder.named_as(layouts.TIMM), meta={EXPORT_KEY: encoder.settings}), out)
 
 
 def _vitdet_usage(encoder: Encoder, out: Path) -> str:

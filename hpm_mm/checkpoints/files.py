@@ -1,4 +1,4 @@
-"""Opening a file of tensors without running anything that it holds."""
+"""Files of tensors, opened without running anything that they hold."""
 
 import json
 import pickle
@@ -66,6 +66,17 @@ def read_file(path: Path, mapped: bool = True, name: object = None) -> Checkpoin
     if not isinstance(contents, dict):
         raise UsageError(f'{name or path} holds a {type(contents).__name__}, not a checkpoint.')
     return contents
+
+
+def write_file(contents: Checkpoint, path: str | Path) -> None:
+    """Tensor by tensor, with no copy of the whole in memory."""
+    try:
+        with open(path, 'wb') as file:
+            torch.save(contents, file)
+    except RuntimeError as error:  # PyTorch hides a full disk behind an error of its own
+        if isinstance(error.__context__, OSError):
+            raise error.__context__ from None
+        raise
 
 
 def _safetensors(path: Path) -> Checkpoint:

@@ -193,11 +193,19 @@ def _encoder_settings(weights: Weights, stated: Stated, source: object) -> Setti
 
 def _decoder_settings(weights: Weights, stated: Stated, norm_pix: bool) -> Settings:
     width, has_predictor = len(weights['neck.embed.weight']), _has(weights, 'neck.predictor.')
+    depth, predictor_depth = (
+        _count_blocks(weights, f'neck.{part}') for part in ('reconstructor', 'predictor')
+    )
     return dict(
         neck=dict(
             embed_dims=width,
-            num_layers=stated.decoder_layers or _count_blocks(weights, 'neck.reconstructor'),
+            num_layers=stated.decoder_layers or depth,
             num_heads=stated.decoder_heads or _usual_heads(width, DECODER_HEAD_WIDTH),
+            **(
+                dict(predictor_layers=predictor_depth)
+                if has_predictor and predictor_depth != depth
+                else {}
+            ),
         ),
         head=dict(pred_loss='relative' if has_predictor else None, norm_pix=norm_pix),
         masking=dict(learned=has_predictor),

@@ -1,5 +1,6 @@
 """The `hpm` command: argument parsing only, a file for each subcommand."""
 
+import gc
 import io
 import logging
 import os
@@ -9,7 +10,18 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from hpm_mm.cli import config, export, finetune, knn, pretrain, publish, test, train, visualize
+from hpm_mm.cli import (
+    benchmark,
+    config,
+    export,
+    finetune,
+    knn,
+    pretrain,
+    publish,
+    test,
+    train,
+    visualize,
+)
 from hpm_mm.cli.failures import explain
 from hpm_mm.cli.options import Parser
 from hpm_mm.errors import CheckpointWarning, DataWarning, RunStopped
@@ -25,6 +37,7 @@ COMMANDS = {
     'config': config,
     'train': train,
     'test': test,
+    'benchmark': benchmark,
 }
 SIGNAL_STATUS = 128
 _format_with_source = warnings.formatwarning
@@ -37,6 +50,8 @@ def _format_warning(message: Any, category: type[Warning], *where: Any) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:  # the process is ours
+        gc.freeze()  # no later collection, nor the one at exit, need go through the modules again
     parser = Parser(prog='hpm', description='Hard Patches Mining: masked image pre-training.')
     parser.add_argument('--version', action='version', version=f'hpm_mm {__version__}')
     commands = parser.add_subparsers(dest='command', metavar='COMMAND', required=True)

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add('--img-size', type=image_size, metavar='N|HxW', help='the input size (default: 224)')
     add('--patch-size', type=int, metavar='N', help='default: 16, or less for a grid of 8x8')
     add('--init', metavar='CHECKPOINT', help='continue from weights, such as facebook/vit-mae-base')
+    add('--fast', action='store_true', help='our recipe with a loss predictor of 2 blocks')
     add('--target', metavar='NAME', help='pixels (default), ema, dino, clip, or any ViT of timm')
     add('--knn', metavar='DATA', help='follow k-NN accuracy on these labelled images')
     add_run_options(parser, default_epochs='200')

@@ -8,7 +8,7 @@ import stat
 import struct
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, JpegImagePlugin, UnidentifiedImageError
 from torch import Tensor
 
 from hpm_mm.errors import UsageError, one_line
@@ -89,16 +89,41 @@ def read_image(path: StrPath, min_side: int | None = None) -> Image.Image:
     with _opened(path) as file:
         if min_side:
             file.draft(None, (min_side, min_side))
-        has_low_bytes = bool(file.tile) and _raw_mode(file.tile[0]) in OTHER_BYTE
-        image = _upright(file)
-        if image.mode.startswith(('I', 'F')):
-            image = _from_deep_grey(image)
-        elif has_low_bytes:
-            image = _from_deep_color(image, path)
-        if image.has_transparency_data:
-            white = Image.new('RGBA', image.size, 'white')
-            image = Image.alpha_composite(white, image.convert('RGBA'))
-        return image if image.mode == 'RGB' else image.convert('RGB')
+        return _as_rgb(file, path)
+
+
+def read_crop(
+    path: StrPath, choose_box: Callable[[int, int], Box], size: Size, margin: int = 1
+) -> Tensor:
+    """The box that `choose_box(width, height)` picks from the upright picture, resized to `size`.
+
+    A JPEG is decoded smaller while the box keeps `margin` times `size`.
+    """
+    with _opened(path) as file:
+        if not isinstance(file, JpegImagePlugin.JpegImageFile):
+            image = _as_rgb(file, path)
+            return _resize(image, choose_box(*image.size), size)
+        height, width = _upright_size(file)
+        left, top, right, bottom = choose_box(width, height)
+        excess = min((right - left) / size[1], (bottom - top) / size[0]) / margin
+        file.draft(None, (math.ceil(file.width / excess), math.ceil(file.height / excess)))
+        image = _as_rgb(file, path)
+    scale = max(image.size) / max(width, height)
+    left, top, right, bottom = (round(edge * scale) for edge in (left, top, right, bottom))
+    return _resize(image, (left, top, min(right, image.width), min(bottom, image.height)), size)
+
+
+def _as_rgb(file: ImageFile.ImageFile, path: StrPath) -> Image.Image:
+    has_low_bytes = bool(file.tile) and _raw_mode(file.tile[0]) in OTHER_BYTE
+    image = _upright(file)
+    if image.mode.startswith(('I', 'F')):
+        image = _from_deep_grey(image)
+    elif has_low_bytes:
+        image = _from_deep_color(image, path)
+    if image.has_transparency_data:
+        white = Image.new('RGBA', image.size, 'white')
+        image = Image.alpha_composite(white, image.convert('RGBA'))
+    return image if image.mode == 'RGB' else image.convert('RGB')
 
 
 def read_upright(path: StrPath) -> Image.Image:
@@ -110,9 +135,13 @@ def read_upright(path: StrPath) -> Image.Image:
 def read_size(path: StrPath) -> Size:
     """Of the upright picture, from the file's header where the format allows."""
     with _opened(path) as file:
-        # Pillow turns a TIFF by itself.
-        is_sideways = _orientation(file) in SIDEWAYS_ORIENTATIONS and file.format != 'TIFF'
-        return file.size if is_sideways else (file.height, file.width)
+        return _upright_size(file)
+
+
+def _upright_size(file: Image.Image) -> Size:
+    # Pillow turns a TIFF by itself.
+    is_sideways = _orientation(file) in SIDEWAYS_ORIENTATIONS and file.format != 'TIFF'
+    return file.size if is_sideways else (file.height, file.width)
 
 
 def _orientation(file: Image.Image) -> object:
@@ -197,10 +226,7 @@ class RandomCrop:
             )
 
     def read(self, path: str, rng: random.Random) -> Tensor:
-        # Decode no smaller than lets even the narrowest crop fill the output.
-        narrowest = math.sqrt(self.area[0] * min(self.ratio[0], 1 / self.ratio[1]))
-        image = read_image(path, math.ceil(max(self.size) / narrowest))
-        pixels = _resize(image, self.choose_box(*image.size, rng), self.size)
+        pixels = read_crop(path, functools.partial(self.choose_box, rng=rng), self.size)
         return pixels.flip(-1) if rng.random() < self.flip_prob else pixels
 
     def choose_box(self, width: int, height: int, rng: random.Random) -> Box:
@@ -218,8 +244,7 @@ class RandomCrop:
 
 def read_central_crop(path: StrPath, size: Size) -> Tensor:
     """The largest central part of the picture that has the shape of `size`."""
-    image = read_image(path, 2 * max(size))
-    return _resize(image, _central_box(*image.size, ratio=size[1] / size[0]), size)
+    return read_crop(path, functools.partial(_central_box, ratio=size[1] / size[0]), size, margin=2)
 
 
 def evaluation_crop(image: Image.Image, size: Size) -> Image.Image:

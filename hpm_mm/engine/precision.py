@@ -35,7 +35,9 @@ class BFloat16OptimWrapper(OptimWrapper):
     @contextmanager
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         device = self.optimizer.param_groups[0]['params'][0].device
-        with super().optim_context(model), torch.autocast(device.type, torch.bfloat16):
+        # A pass uses each weight once, so a cache of their casts would only take memory.
+        autocast = torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
+        with super().optim_context(model), autocast:
             yield
 
 

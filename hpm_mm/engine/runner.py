@@ -20,10 +20,12 @@ from hpm_mm.checkpoints import (
     native,
     read_checkpoint,
 )
+from hpm_mm.checkpoints.files import write_file
 from hpm_mm.checkpoints.lineage import lineage_from
 from hpm_mm.checkpoints.native import Checkpoint
 from hpm_mm.checkpoints.work_dir import atomically
 from hpm_mm.compat import cpu_ranks
+from hpm_mm.compat.buffered_saves import saving_with
 from hpm_mm.compat.file_client_warning import silence_file_client_warning
 from hpm_mm.compat.idle_workers import end_workers
 from hpm_mm.compat.log_buffers import ShortLogBuffersHook
@@ -32,7 +34,8 @@ from hpm_mm.compat.mlflow_files import allow_default_mlflow_store
 from hpm_mm.compat.mmseg_warnings import silence_metric_prefix_warning
 from hpm_mm.compat.stale_store import keys_apart_from_earlier_attempts
 from hpm_mm.datasets.labelled import LabelledDataset
-from hpm_mm.engine.hooks import HPMEMAHook, NonFiniteHook, StopHook
+from hpm_mm.engine.allocator import reusing_memory
+from hpm_mm.engine.hooks import CompileHook, HPMEMAHook, NonFiniteHook, StopHook
 from hpm_mm.engine.loop import applicable_options, model_of
 from hpm_mm.engine.ownership import refuse_used_work_dir
 from hpm_mm.engine.precision import resolve_precision
@@ -103,7 +106,9 @@ class HPMRunner(Runner):
     def register_default_hooks(self, hooks: dict[str, Any] | None = None) -> None:
         """Every run gets these safeguards, whatever its config was copied from."""
         self.stop_hook = StopHook()
-        ours = dict(non_finite=NonFiniteHook(), buffer_length=ShortLogBuffersHook())
+        ours = dict(
+            non_finite=NonFiniteHook(), buffer_length=ShortLogBuffersHook(), compile=CompileHook()
+        )
         hooks = dict(hooks or {})
         if isinstance(options := hooks.get('non_finite'), dict):
             hooks['non_finite'] = {'type': 'NonFiniteHook', **options}
@@ -166,7 +171,7 @@ class HPMRunner(Runner):
         if self.stop_hook not in self.hooks:
             self.register_hook(self.stop_hook)  # now, to come after all others
         self._train_loop = self.build_train_loop(self._train_loop)
-        with self.stop_hook.request.listening():
+        with self.stop_hook.request.listening(), reusing_memory():
             try:
                 return super().train()
             finally:
@@ -182,7 +187,7 @@ class HPMRunner(Runner):
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
         """A file gets its name only once it is whole."""
-        with atomically(Path(out_dir, filename)) as draft:
+        with atomically(Path(out_dir, filename)) as draft, saving_with(write_file):
             super().save_checkpoint(out_dir, draft.name, *args, **kwargs)
 
     def load_or_resume(self) -> None:

@@ -15,7 +15,7 @@ from hpm_mm.checkpoints import load_weights, read_pretrained
 from hpm_mm.checkpoints.lineage import Lineage
 from hpm_mm.checkpoints.pretrained import Pretrained
 from hpm_mm.errors import UsageError, require_count
-from hpm_mm.models.blocks import MLP_RATIO, TOKEN_STD, check_block_shape, init_linear_layers
+from hpm_mm.models.blocks import MLP_RATIO, TOKEN_STD, Block, check_block_shape, init_linear_layers
 from hpm_mm.models.patches import Grid, patch_grid, patchify, take
 from hpm_mm.models.positions import sincos_table
 
@@ -68,6 +68,7 @@ class HPMViT(VisionTransformer):
         nn.init.xavier_uniform_(self.patch_embed.projection.weight.view(self.embed_dims, -1))
         nn.init.zeros_(self.patch_embed.projection.bias)
         init_linear_layers(self.layers)
+        self.layers: nn.ModuleList = nn.ModuleList(map(Block, self.layers))
 
     def init_weights(self) -> None:
         """Apply `init_cfg` only: the parent would put noise in the position table."""

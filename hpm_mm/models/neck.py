@@ -12,15 +12,17 @@ from mmpretrain.models.utils import resize_pos_embed
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from hpm_mm.errors import require_count
 from hpm_mm.models.blocks import (
     MLP_RATIO,
     NORM_EPS,
     TOKEN_STD,
+    Block,
     check_block_shape,
     init_linear_layers,
 )
 from hpm_mm.models.masking import Mask
-from hpm_mm.models.patches import Grid, put, take
+from hpm_mm.models.patches import Grid, put
 from hpm_mm.models.positions import sincos_table
 
 # The authors average a Xavier-initialised 512 -> 768 layer; its mean row has this spread.
@@ -32,14 +34,9 @@ class Decoder(nn.Module):
 
     def __init__(self, out_dims: int, embed_dims: int, num_layers: int, num_heads: int) -> None:
         super().__init__()
+        shape, norm = (embed_dims, num_heads, MLP_RATIO * embed_dims), dict(type='LN', eps=NORM_EPS)
         self.layers = nn.ModuleList(
-            TransformerEncoderLayer(
-                embed_dims,
-                num_heads,
-                MLP_RATIO * embed_dims,
-                norm_cfg=dict(type='LN', eps=NORM_EPS),
-            )
-            for _ in range(num_layers)
+            Block(TransformerEncoderLayer(*shape, norm_cfg=norm)) for _ in range(num_layers)
         )
         self.norm = nn.LayerNorm(embed_dims, eps=NORM_EPS)
         self.output = nn.Linear(embed_dims, out_dims)
@@ -47,9 +44,10 @@ class Decoder(nn.Module):
 
     def forward(self, tokens: Tensor, wanted: Tensor | None = None) -> Tensor:
         """(B, 1 + N, D) -> the output for the patches `wanted` (B, M), or for all N."""
-        for layer in self.layers:
+        *layers, last = self.layers
+        for layer in layers:
             tokens = layer(tokens)
-        tokens = self.norm(tokens[:, 1:] if wanted is None else take(tokens, wanted + 1))
+        tokens = self.norm(last(tokens)[:, 1:] if wanted is None else last(tokens, wanted + 1))
         if self.output.out_features > 1:
             return self.output(tokens)
         # Scores get ranked, and bfloat16 has so few values that many would tie.
@@ -62,6 +60,7 @@ class HPMPretrainDecoder(BaseModule):
     """The reconstructor and the loss predictor.
 
     A config gives their shape, `embed_dims`, `num_layers` and `num_heads`; `HPM` gives the rest.
+    With `predictor_layers`, the predictor has a depth of its own, as in the fast recipe.
     """
 
     def __init__(
@@ -73,6 +72,7 @@ class HPMPretrainDecoder(BaseModule):
         embed_dims: int = 512,
         num_layers: int = 8,
         num_heads: int = 16,
+        predictor_layers: int | None = None,
     ) -> None:
         super().__init__()
         self.settings = dict(embed_dims=embed_dims, num_layers=num_layers, num_heads=num_heads)
@@ -85,7 +85,14 @@ class HPMPretrainDecoder(BaseModule):
         self.pos_embed = nn.Parameter(sincos_table(grid, embed_dims), requires_grad=False)
 
         self.reconstructor = Decoder(out_dims, **self.settings)
-        self.predictor = Decoder(1, **self.settings) if with_predictor else None
+        if predictor_layers is None:
+            predictor_layers = num_layers
+        else:
+            require_count("The neck's predictor_layers", predictor_layers)
+            self.settings.update(predictor_layers=predictor_layers)
+        self.predictor = (
+            Decoder(1, embed_dims, predictor_layers, num_heads) if with_predictor else None
+        )
         if self.predictor is not None:
             nn.init.normal_(self.predictor.output.weight, std=SCORE_WEIGHT_STD)
 

@@ -67,8 +67,9 @@ def load_start(model: Any, start: Pretrained) -> None:
     own: dict[str, Tensor] = model.state_dict()
     weights, new = model.backbone.adopt(start), model.warm_start.new
     has_same_target = describe_target(start.settings) == describe_target(model.settings)
-    if new == start.unfinished and has_same_target:  # the file has it, and its first steps go on
-        new = None
+    has_same_depth = _predictor_depth(start.settings) == _predictor_depth(model.settings)
+    if new == start.unfinished and has_same_target and has_same_depth:
+        new = None  # the file has it, and its first steps go on
     spare = ('teacher.', *(['neck.predictor.'] if model.neck.predictor is None else []))
     kept = (*spare, *([f'{new}.'] if new else []))
     weights = {key: value for key, value in weights.items() if not key.startswith(kept)}
@@ -86,7 +87,9 @@ def load_start(model: Any, start: Pretrained) -> None:
     load_weights(model, weights | fresh)
     if new == 'neck.predictor':
         # Blocks that can reconstruct learn to rank in tens of steps, and random ones in hundreds.
-        model.neck.predictor.layers.load_state_dict(model.neck.reconstructor.layers.state_dict())
+        neck = model.neck
+        for block, source in zip(neck.predictor.layers, neck.reconstructor.layers, strict=False):
+            block.load_state_dict(source.state_dict())
 
     used, saved = model.data_preprocessor.settings, start.settings['data_preprocessor']
     if used != saved and 'normalization' not in start.assumed:
@@ -97,6 +100,11 @@ def load_start(model: Any, start: Pretrained) -> None:
         f'{start.resizing_to(model.backbone.grid)}. New: {new or "nothing"}.'
     )
     print_log(model.backbone.origin, 'current')
+
+
+def _predictor_depth(settings: native.Settings) -> int | None:
+    neck = settings.get('neck', {})
+    return neck.get('predictor_layers', neck.get('num_layers'))
 
 
 def _require_same_heads(start: Pretrained, num_heads: int) -> None:

@@ -9,13 +9,14 @@ from mmengine.logging import print_log
 from mmengine.registry import MODELS
 from mmpretrain.models import VisionTransformer
 from mmpretrain.models.utils import resize_pos_embed
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from hpm_mm.checkpoints import load_weights, read_pretrained
 from hpm_mm.checkpoints.lineage import Lineage
 from hpm_mm.errors import UsageError, require_count, require_flag
 from hpm_mm.models.backbone import HPMViT, as_sides, require_same_vit, resolve_arch
+from hpm_mm.models.blocks import Block
 from hpm_mm.models.patches import Grid, patch_grid
 
 # What downstream backbones add. Any other tensor has to come from the checkpoint.
@@ -54,6 +55,8 @@ class HPMTransferViT(VisionTransformer):
         arch, img_size = resolve_arch(arch), as_sides(img_size)
         patch_grid(img_size, patch_size)  # refuses a size that the patch does not divide
         super().__init__(arch, img_size, patch_size, **kwargs)
+        if not any(getattr(part, 'attn_drop', 0) for part in self.modules()):  # `Block` has none
+            self.layers: nn.ModuleList = nn.ModuleList(map(Block, self.layers))
         if frozen:
             self.requires_grad_(False)
         self.patch_size, self.from_scratch = patch_size, from_scratch

@@ -12,12 +12,13 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from hpm_mm.errors import require_count
+from hpm_mm.models.attention import attend
 from hpm_mm.models.backbone import as_sides
+from hpm_mm.models.blocks import feed_forward
 from hpm_mm.models.patches import Grid, patch_grid
 from hpm_mm.transfer.backbone import HPMTransferViT, run_block
 
 NUM_GLOBAL_BLOCKS = 4
-KERNEL_ALIGNMENT = 8  # the fused GPU kernels take head widths that are multiples of this
 
 
 @MODELS.register_module()
@@ -55,8 +56,13 @@ class HPMDetectionViT(HPMTransferViT):
         tokens, grid = self.patch_embed(images)
         tokens = (tokens + self.positions(grid)[:, 1:]).unflatten(1, grid)
         for layer in self.layers:
-            tokens = run_block(layer, tokens, with_cp=self.with_cp)
+            tokens = run_block(_block, layer, tokens, with_cp=self.with_cp)
         return (tokens.permute(0, 3, 1, 2),)
+
+
+def _block(layer: Any, tokens: Tensor) -> Tensor:
+    tokens = tokens + layer.attn(layer.ln1(tokens))
+    return tokens + feed_forward(layer, tokens)
 
 
 class WindowedAttention(nn.Module):
@@ -88,7 +94,7 @@ class WindowedAttention(nn.Module):
         A query gains its bias for each row and column as channels, and a key picks its own with a
         one-hot code. Passed as a mask, the bias would be a whole attention matrix in memory.
         """
-        batch, rows, columns, _ = tokens.shape
+        _, rows, columns, _ = tokens.shape
         heads = self.qkv(tokens).unflatten(-1, (3, self.num_heads, -1))
         query, key, value = heads.permute(3, 0, 4, 1, 2, 5)  # each (B, H, rows, columns, d)
         head_width = query.shape[-1]
@@ -99,14 +105,8 @@ class WindowedAttention(nn.Module):
         place = codes[:rows, None] + codes[None, rows:]
         query = torch.cat([query * head_width**-0.5, row_bias, column_bias], dim=-1)
         key = torch.cat([key, place.expand(*key.shape[:-1], -1)], dim=-1)
-
-        # Only equal widths select the fused kernels.
-        width = query.shape[-1] + -query.shape[-1] % KERNEL_ALIGNMENT
-        query, key, value = (
-            F.pad(part, (0, width - part.shape[-1])).flatten(2, 3) for part in (query, key, value)
-        )
-        mixed = F.scaled_dot_product_attention(query, key, value, scale=1.0)
-        return mixed[..., :head_width].transpose(1, 2).reshape(batch, rows, columns, -1)
+        mixed = attend(query.flatten(2, 3), key.flatten(2, 3), value.flatten(2, 3), scale=1.0)
+        return mixed.unflatten(1, (rows, columns))
 
 
 def _by_offset(table: Tensor, side: int) -> Tensor:

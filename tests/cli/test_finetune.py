@@ -65,12 +65,12 @@ def test_a_segmenter_learns_and_mmseg_runs_it(finished_run, labelled):
     from mmseg.apis import inference_model, init_model
 
     metrics = finetune(
-        'segment', finished_run, labelled['segment'], '--img-size=48x64', '--epochs=50'
+        'segment', finished_run, labelled['segment'], '--img-size=48x64', '--epochs=120'
     )
     assert metrics['mIoU'] > 70
     _, pixels, labels = next(label_maps('val'))
     save(pixels, Path('new.png'))
-    segmenter = init_model('run/hpm_segment.py', 'run/epoch_50.pth', device='cpu')
+    segmenter = init_model('run/hpm_segment.py', 'run/epoch_120.pth', device='cpu')
     assert (
         inference_model(segmenter, 'new.png').pred_sem_seg.data[0].numpy() == labels
     ).mean() > 0.9

@@ -9,12 +9,14 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mmengine.config import Config
 from mmpretrain.utils import dependency
 
 import hpm_mm
+from hpm_mm.checkpoints.files import write_file
 from hpm_mm.compat.config_text import config_text, parse_option_value
 from hpm_mm.compat.missing_ops import has_compiled_ops
 from hpm_mm.compat.mlflow_files import allow_default_mlflow_store
@@ -96,3 +98,15 @@ def test_no_loader_worker_outlives_its_run(config_file):
     runner = hpm_mm.train(config_file, cfg_options={'train_dataloader.num_workers': 2})
     assert runner.train_dataloader.persistent_workers
     assert set(multiprocessing.active_children()) <= before
+
+
+def test_a_checkpoint_goes_straight_to_its_file(config_file):
+    with mock.patch('torch.save', wraps=torch.save) as save:
+        hpm_mm.train(config_file, work_dir='run', cfg_options={'train_cfg.max_epochs': 1})
+    assert [Path(call.args[1].name).parent.name for call in save.call_args_list] == ['run']
+
+
+@pytest.mark.skipif(not os.path.exists('/dev/full'), reason='needs a device that is always full')
+def test_a_full_disk_shows_as_one():
+    with pytest.raises(OSError, match='No space left'):
+        write_file(dict(weights=torch.zeros(10**6)), '/dev/full')

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 from torchvision.transforms import RandomResizedCrop
 
 from hpm_mm.datasets.images import RandomCrop, read_central_crop, read_image
@@ -76,3 +76,19 @@ def test_deep_grey_keeps_its_contrast(white):
 def test_transparency_shows_white():
     image = Image.fromarray(np.array([[[9, 9, 9, 0], [1, 2, 3, 255]]], dtype=np.uint8))
     assert saved_and_read(image).tolist() == [[[255, 255, 255], [1, 2, 3]]]
+
+
+@pytest.mark.parametrize('orientation', [1, 6])
+@pytest.mark.parametrize('seed', range(6))
+def test_a_crop_chosen_before_decoding_is_that_of_the_whole_picture(orientation, seed):
+    coarse = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(coarse).resize((803, 501), Image.Resampling.BICUBIC).save('a.jpg', exif=exif)
+    upright = ImageOps.exif_transpose(Image.open('a.jpg'))
+    crop = RandomCrop((32, 48), CROP.area, CROP.ratio, flip_prob=0)
+    box = crop.choose_box(*upright.size, random.Random(seed))
+
+    ours = crop.read('a.jpg', random.Random(seed)).permute(1, 2, 0).numpy().astype(int)
+    expected = upright.crop(box).resize((48, 32), Image.Resampling.BICUBIC)
+    assert np.abs(ours - np.asarray(expected)).mean() < 5  # the box's edges are rounded

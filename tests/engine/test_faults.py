@@ -215,7 +215,7 @@ def test_a_full_disk_is_explained_and_costs_no_checkpoint(config_file, finished_
         Path(path).write_bytes(b'half')
         raise full
 
-    with mock.patch('mmengine.runner.runner.save_checkpoint', write_half):
+    with mock.patch('hpm_mm.engine.runner.write_file', write_half):
         message = error_of(capsys, 'train', 'run/tiny.py', '--resume')
     assert 'the disk is full' in message
     assert saved() == ['epoch_1.pth', 'iter_6.pth']

@@ -184,3 +184,21 @@ def test_mixed_precision_on_a_gpu_ends_near_float32(config_file, finished_run, p
     images, mask = torch.randn(4, 3, 32, 32), torch.arange(16).expand(4, -1) % 4 > 0
     mixed, exact = (hpm_mm.load_model(run).loss(images, mask=mask) for run in ('run', finished_run))
     torch.testing.assert_close(mixed, exact, rtol=0.05, atol=0)
+
+
+@pytest.mark.parametrize('max_norm', [0.01, 1e6])
+def test_clipping_by_the_guards_norm_is_pytorchs(config_file, max_norm):
+    options = {'train_cfg.max_epochs': 1, 'optim_wrapper.clip_grad.max_norm': max_norm}
+    stock = options | {'optim_wrapper.clip_grad.norm_type': 2}
+    runs = [
+        hpm_mm.train(config_file, work_dir=name, cfg_options=each).message_hub.log_scalars
+        for name, each in dict(ours=options, stock=stock).items()
+    ]
+    assert runs[0]['train/grad_norm'].current() == pytest.approx(
+        runs[1]['train/grad_norm'].current(), rel=1e-3
+    )
+    ours, theirs = (
+        read_raw(f'{run}/epoch_1.pth')['optimizer']['state'][0]['exp_avg']
+        for run in ('ours', 'stock')
+    )
+    assert (ours - theirs).norm() < 1e-3 * theirs.norm()

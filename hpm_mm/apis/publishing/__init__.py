@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from hpm_mm.apis.outputs import staged, unused_path
 from hpm_mm.apis.publishing.card import model_card
 from hpm_mm.apis.publishing.metafile import metafile_text
 from hpm_mm.apis.publishing.release import prepare_release
 from hpm_mm.checkpoints.download import is_url, sha256_of
+from hpm_mm.checkpoints.files import write_file
 from hpm_mm.checkpoints.public_names import without_secrets
 from hpm_mm.checkpoints.sources import Source
 from hpm_mm.checkpoints.zoo import METAFILE_NAME
@@ -51,8 +50,7 @@ def publish(
     release = prepare_release(checkpoint, name, encoder_only, teacher, cfg_options or {})
 
     with staged(folder, is_folder=True) as draft:
-        with (draft / 'weights').open('wb') as file:
-            torch.save(release.checkpoint, file)
+        write_file(release.checkpoint, draft / 'weights')
         sha256 = sha256_of(draft / 'weights')
         file_name = f'{release.name}_{datetime.date.today():%Y%m%d}-{sha256[:8]}.pth'
         (draft / 'weights').rename(draft / file_name)

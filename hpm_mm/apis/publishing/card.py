@@ -115,6 +115,8 @@ def _recipe(release: Release) -> str:
         'Target': target
         and _text(target.get('checkpoint') or target.get('model') or target['kind']),
         'Method': ', '.join(_text(f'{key}={value}') for key, value in method.items()),
+        'Departure from the paper': release.header.get('is_fast')
+        and 'The fast recipe, with a shallower loss predictor',
         'First steps, with random masks': setting('model.warm_start.steps'),
     }
     log = f', and {_text(f"{release.name}.log")} the progress' if release.log else ''

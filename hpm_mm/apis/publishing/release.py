@@ -1,5 +1,6 @@
 """What a release holds, gathered from a checkpoint and its work dir."""
 
+import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -101,6 +102,8 @@ def prepare_release(
         weights = {k: v for k, v in model.state_dict().items() if not k.startswith('teacher.')}
         if target := _public_settings(header['model']).get('target_generator'):
             header['target'] = target  # the card names it, also for an encoder alone
+        if _has_shallow_predictor(header['model']):
+            header['is_fast'] = True
         header.update(
             model=_public_settings(model.settings),
             assumed=[name for name in still_assumed(contents, overrides) if name != 'target'],
@@ -135,6 +138,11 @@ def _lineage(contents: native.Checkpoint, config: dict[str, Any], source: Source
     return [dict(name=short_name(Path(without_secrets(start))), is_mae=False)] if start else []
 
 
+def _has_shallow_predictor(settings: native.Settings) -> bool:
+    neck, has_predictor = settings.get('neck', {}), settings.get('head', {}).get('pred_loss')
+    return bool(has_predictor) and neck.get('predictor_layers', math.inf) < neck['num_layers']
+
+
 def _public_settings(settings: native.Settings) -> native.Settings:
     """A target's weights may lie on this machine."""
     return public_config(dict(model=settings), lineage=[])['model']
@@ -165,7 +173,7 @@ def _default_name(release: Release) -> str:
     else:
         words = [
             'hpm',
-            vit,
+            vit + '-fast' * release.header.get('is_fast', False),
             'teacher' * release.record['is_teacher'],
             'encoder' * ('neck' not in settings),
         ]

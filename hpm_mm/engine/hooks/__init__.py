@@ -3,6 +3,7 @@ from hpm_mm.compat.half_precision_boxes import Float32BoxesHook
 from hpm_mm.engine.hooks.buffers import BroadcastBuffersHook
 from hpm_mm.engine.hooks.checkpoint import PacedCheckpointHook
 from hpm_mm.engine.hooks.checkpoint_format import CheckpointFormatHook
+from hpm_mm.engine.hooks.compiling import CompileHook
 from hpm_mm.engine.hooks.curves import CurvesHook, SpeedHook
 from hpm_mm.engine.hooks.ema import HPMEMAHook
 from hpm_mm.engine.hooks.monitor import KNNHook, MonitorHook
@@ -18,6 +19,7 @@ __all__ = [
     'AccumulatedRateHook',
     'BroadcastBuffersHook',
     'CheckpointFormatHook',
+    'CompileHook',
     'CurvesHook',
     'Float32BoxesHook',
     'HPMEMAHook',

@@ -1,6 +1,8 @@
 """Keeps a loss or gradient that is not finite away from the weights."""
 
+import math
 from collections import deque
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +13,7 @@ from mmengine.runner import Runner
 from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from hpm_mm.engine.loop import model_of
 from hpm_mm.errors import UsageError, require_count
 
 WINDOW = 50
@@ -44,13 +47,20 @@ class NonFiniteHook(Hook):
         norms = [part for part in runner.model.modules() if isinstance(part, _BatchNorm)]
         self.statistics = [buffer for norm in norms for buffer in norm.buffers()]
         self.good_statistics = [buffer.clone() for buffer in self.statistics]
-        self._guard(runner.optim_wrapper)
+        self._guard(runner.optim_wrapper, model_of(runner))
 
-    def _guard(self, wrapper: Any) -> None:
-        """Whatever its class, since a config may name any of mmengine's."""
-        backward, step = wrapper.backward, wrapper.step
+    def _guard(self, wrapper: Any, model: Any) -> None:
+        """Whatever the wrapper's class, since a config may name any of mmengine's."""
+        parse_losses, backward, step = model.parse_losses, wrapper.backward, wrapper.step
         self.scales_loss = hasattr(wrapper, 'loss_scaler')
         weights = [weight for group in wrapper.optimizer.param_groups for weight in group['params']]
+        clipping, logged = getattr(wrapper, 'clip_grad_kwargs', None) or {}, {}
+        can_clip = clipping.keys() == {'max_norm'} and not self.scales_loss
+
+        def remembering_parse(losses: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
+            nonlocal logged
+            loss, logged = parse_losses(losses)
+            return loss, logged
 
         def guarded_backward(loss: Tensor, **kwargs: Any) -> None:
             # Times 1, or times NaN: so a bad loss shows in the gradients, which all ranks share.
@@ -58,10 +68,16 @@ class NonFiniteHook(Hook):
 
         def guarded_step(**kwargs: Any) -> None:
             gradients = [weight.grad for weight in weights if weight.grad is not None]
-            self.was_finite = bool(torch.stack(torch._foreach_norm(gradients)).norm().isfinite())
+            norm = _fetch(torch.stack(torch._foreach_norm(gradients)).norm(), logged)
+            self.was_finite = math.isfinite(norm)
+            if can_clip:
+                wrapper.clip_func = partial(_clip, gradients, norm)
             if self.was_finite or self.scales_loss:  # a scaler must see the step that it skips
                 step(**kwargs)
+            if can_clip:  # or the gradients would stay in memory
+                wrapper.clip_func = torch.nn.utils.clip_grad_norm_
 
+        model.parse_losses = remembering_parse
         wrapper.backward, wrapper.step = guarded_backward, guarded_step
 
     def after_train_iter(
@@ -100,6 +116,21 @@ class NonFiniteHook(Hook):
             runner.logger.warning(f'Skipped iteration {runner.iter + 1}: {culprit} was not finite.')
 
     def after_train(self, runner: Runner) -> None:
-        del runner.optim_wrapper.backward, runner.optim_wrapper.step
+        del runner.optim_wrapper.backward, runner.optim_wrapper.step, model_of(runner).parse_losses
         if self.num_skipped:
             runner.logger.warning(f'Steps skipped as not finite, in all: {self.num_skipped}.')
+
+
+def _fetch(norm: Tensor, logged: dict[str, Tensor]) -> float:
+    """The step's one wait for a GPU. The figures for the log come along, and so cause no other."""
+    figures = [value.detach().to(norm).reshape(()) for value in logged.values()]
+    norm, *figures = torch.stack([norm, *figures]).cpu()
+    logged.update(zip(list(logged), figures, strict=True))
+    return norm.item()
+
+
+def _clip(gradients: list[Tensor], norm: float, weights: object, max_norm: float) -> float:
+    """In place of `clip_grad_norm_`, which would take the norm again and always multiply."""
+    if norm > max_norm:
+        torch._foreach_mul_(gradients, max_norm / norm)
+    return norm

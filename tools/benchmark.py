@@ -1,0 +1,9 @@
+#!/usr/bin/env python
+"""Measure speed and memory beside the peers: the same as `hpm benchmark`."""
+
+import sys
+
+from hpm_mm.cli import main
+
+if __name__ == '__main__':
+    main(['benchmark', *sys.argv[1:]])
