@@ -5,7 +5,6 @@ Each has a process of its own: its peak memory is then its own, and so are its s
 
 import io
 import multiprocessing
-import resource
 import sys
 import time
 import traceback
@@ -101,4 +100,6 @@ def _peak_bytes() -> int:
         return torch.cuda.max_memory_allocated()
     if sys.platform == 'linux':  # where getrusage starts from the parent's peak
         return 1024 * int(Path('/proc/self/status').read_text().split('VmHWM:')[1].split()[0])
+    import resource  # which Windows lacks, and every command imports this file
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
