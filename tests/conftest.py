@@ -23,8 +23,9 @@ torch.set_num_threads(1)
 
 
 def forget_earlier_runs():
-    # mmengine would hand a run the logger of one that had its name in the same second.
-    for shared in (MMLogger, MessageHub, DefaultScope, Visualizer):
+    # mmengine would hand a run the logger or visualizer of one that had its name in the same
+    # second. Each subclass keeps a list of its own.
+    for shared in (MMLogger, MessageHub, DefaultScope, Visualizer, *Visualizer.__subclasses__()):
         shared._instance_dict.clear()
 
 
