@@ -2,7 +2,7 @@
 
 import gc
 
-# The imports make a million objects and no garbage. Looking for some takes a fifth of their time.
+# The imports make many objects and little garbage. Looking for some takes a fifth of their time.
 _was_collecting = gc.isenabled()
 gc.disable()
 try:

@@ -9,6 +9,7 @@ from hpm_mm.apis import fitting, front_door
 from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, total_batch
 from hpm_mm.apis.target_names import config_for_target, name_of_target
+from hpm_mm.checkpoints import native
 from hpm_mm.errors import UsageError
 from hpm_mm.models.backbone import require_same_vit
 from hpm_mm.models.targets import target_config
@@ -67,7 +68,7 @@ def _choose_target(cfg: Config, request: Request, saved: dict[str, Any] | None) 
 
 def _keeps_depth(settings: dict[str, Any], request: Request) -> bool:
     """Whether the checkpoint's loss predictor is as deep as is asked for."""
-    saved = settings['neck'].get('predictor_layers', settings['neck']['num_layers'])
+    saved = native.predictor_depth(settings)
     asked = request.cfg_options.get(CONFIG_KEYS['fast'], request.fast or saved)
     return saved == (asked or settings['neck']['num_layers'])
 

@@ -57,6 +57,12 @@ def settings_of(checkpoint: Checkpoint) -> Settings:
     return header_of(checkpoint)['model']
 
 
+def predictor_depth(settings: Settings) -> int:
+    """The loss predictor's blocks: the reconstructor's, unless stated. Without a neck, 0."""
+    neck: dict[str, int] = settings.get('neck', {})
+    return neck.get('predictor_layers', neck.get('num_layers', 0))
+
+
 def part_of(weights: dict[str, Tensor], name: str) -> dict[str, Tensor]:
     """The tensors of the submodule `name`, under its own names for them."""
     prefix = f'{name}.'

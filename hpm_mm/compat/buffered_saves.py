@@ -1,7 +1,6 @@
 """mmengine 0.10 builds a checkpoint's whole file in memory, and only then writes it.
 
-For ViT-L that takes 5.6 GB more, and twice the time. This can go when it writes to a local file
-directly.
+That takes the file's size in memory again. This can go when it writes to a local file directly.
 """
 
 from collections.abc import Callable

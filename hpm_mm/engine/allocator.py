@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, NEVER = -1, -3, -1  # of glibc's malloc.h
 USUAL_KEPT_BYTES = 2**25  # what glibc settles on by itself
-KEPT_BYTES = 2**28  # a larger block, such as a checkpoint's, is still handed back
+KEPT_BYTES = 2**28  # a larger block is still handed back
 
 
 @contextmanager

@@ -67,7 +67,9 @@ def load_start(model: Any, start: Pretrained) -> None:
     own: dict[str, Tensor] = model.state_dict()
     weights, new = model.backbone.adopt(start), model.warm_start.new
     has_same_target = describe_target(start.settings) == describe_target(model.settings)
-    has_same_depth = _predictor_depth(start.settings) == _predictor_depth(model.settings)
+    has_same_depth = native.predictor_depth(start.settings) == native.predictor_depth(
+        model.settings
+    )
     if new == start.unfinished and has_same_target and has_same_depth:
         new = None  # the file has it, and its first steps go on
     spare = ('teacher.', *(['neck.predictor.'] if model.neck.predictor is None else []))
@@ -100,11 +102,6 @@ def load_start(model: Any, start: Pretrained) -> None:
         f'{start.resizing_to(model.backbone.grid)}. New: {new or "nothing"}.'
     )
     print_log(model.backbone.origin, 'current')
-
-
-def _predictor_depth(settings: native.Settings) -> int | None:
-    neck = settings.get('neck', {})
-    return neck.get('predictor_layers', neck.get('num_layers'))
 
 
 def _require_same_heads(start: Pretrained, num_heads: int) -> None:

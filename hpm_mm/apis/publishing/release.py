@@ -1,6 +1,5 @@
 """What a release holds, gathered from a checkpoint and its work dir."""
 
-import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -140,7 +139,7 @@ def _lineage(contents: native.Checkpoint, config: dict[str, Any], source: Source
 
 def _has_shallow_predictor(settings: native.Settings) -> bool:
     neck, has_predictor = settings.get('neck', {}), settings.get('head', {}).get('pred_loss')
-    return bool(has_predictor) and neck.get('predictor_layers', math.inf) < neck['num_layers']
+    return bool(has_predictor) and native.predictor_depth(settings) < neck['num_layers']
 
 
 def _public_settings(settings: native.Settings) -> native.Settings:
