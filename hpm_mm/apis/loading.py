@@ -86,6 +86,8 @@ def model_settings(
             )
 
     notes = list(native.header_of(contents).get('notes', []))
+    if settings.get('masking', {}).get('kind') == 'custom':
+        notes += ["was trained with a masking of its author's own: HPM's stands in for it here"]
     assumed = still_assumed(contents, overrides)
     if (
         'target' in assumed

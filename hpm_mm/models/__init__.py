@@ -5,7 +5,7 @@ from hpm_mm.models.data_preprocessor import HPMDataPreprocessor
 from hpm_mm.models.encoder_only import HPMEncoder
 from hpm_mm.models.head import HPMPretrainHead
 from hpm_mm.models.hpm import HPM
-from hpm_mm.models.masking import HardPatchMasking, Mask
+from hpm_mm.models.masking import HardPatchMasking, Mask, VarianceMasking
 from hpm_mm.models.neck import HPMPretrainDecoder
 from hpm_mm.models.targets import EMATarget, FeatureTarget, TimmTarget
 
@@ -21,4 +21,5 @@ __all__ = [
     'HardPatchMasking',
     'Mask',
     'TimmTarget',
+    'VarianceMasking',
 ]

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from hpm_mm.checkpoints import read_pretrained
 from hpm_mm.errors import UsageError
-from hpm_mm.models.masking import Mask
+from hpm_mm.models.masking import Mask, masking_config
 from hpm_mm.models.patches import take
 from hpm_mm.models.targets import EMATarget, FeatureTarget, build_target, target_settings
 from hpm_mm.models.teacher import Teacher
@@ -62,7 +62,7 @@ class HPM(BaseSelfSupervisor):
         self.head = build_part('head', head)
         if isinstance(self.target_generator, FeatureTarget):
             self.head.compare_directions()
-        self.masking = build_part('masking', masking)
+        self.masking = build_part('masking', masking_config(masking or {}))
         self.masking.num_masked(math.prod(self.backbone.grid))  # refuses an impossible mask now
         if self.masking.learned and self.head.pred_loss is None:
             raise UsageError(
@@ -104,12 +104,13 @@ class HPM(BaseSelfSupervisor):
 
     def draw_mask(self, images: Tensor, progress: float, tokens: Tensor | None = None) -> Mask:
         """The curriculum's mask. The teacher runs only once a hard patch is due."""
-        num_patches = math.prod(self.backbone.grid_of(images))
-        if num_hard := self.num_hard(num_patches, progress):
-            scores = self.predict_difficulty(images, tokens).flatten(1)
+        grid = self.backbone.grid_of(images)
+        num_hard = self.num_hard(math.prod(grid), progress)
+        if num_hard and self.masking.learned:
+            difficulty = self.predict_difficulty(images, tokens).flatten(1)
         else:
-            scores = images.new_zeros(len(images), num_patches, dtype=torch.float32)
-        return self.masking(scores, num_hard)
+            difficulty = images.new_zeros(len(images), math.prod(grid), dtype=torch.float32)
+        return self.masking(self.masking.score(images, grid, difficulty), num_hard)
 
     def num_hard(self, num_patches: int, progress: float) -> int:
         return 0 if self.warm_start.is_on else self.masking.num_hard(num_patches, progress)

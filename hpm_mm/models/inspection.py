@@ -13,7 +13,7 @@ from hpm_mm.evaluation import spearman
 from hpm_mm.models.hpm import HPM
 from hpm_mm.models.losses import moments
 from hpm_mm.models.masking import Mask
-from hpm_mm.models.patches import patchify, put, take, unpatchify
+from hpm_mm.models.patches import patch_variance, patchify, put, take, unpatchify
 from hpm_mm.models.targets import PixelTarget
 from hpm_mm.visualization import Sample
 
@@ -44,12 +44,6 @@ def score_images(model: HPM, pixels: Tensor, batch_size: int) -> dict[str, float
     return {name: torch.cat(parts).mean().item() for name, parts in rows.items()}
 
 
-def patch_variance(images: Tensor, patch_size: int) -> Tensor:
-    """(B, N): the mean over channels of each one's variance, so that a flat colour has none."""
-    patches = patchify(images, patch_size).unflatten(-1, (-1, images.shape[1]))
-    return patches.var(dim=2, correction=0).mean(dim=-1)
-
-
 @torch.no_grad()
 def inspect_images(model: HPM, pixels: Tensor, seed: int = 0) -> list[Sample]:
     """Score, mask and reconstruct, as at the end of training."""
@@ -57,8 +51,11 @@ def inspect_images(model: HPM, pixels: Tensor, seed: int = 0) -> list[Sample]:
     grid = model.backbone.grid_of(images)
     can_score = 'neck' not in model.PARTS or model.neck.predictor is not None
     difficulty = model.predict_difficulty(images).cpu() if can_score else None
-    scores = torch.zeros(len(images), *grid) if difficulty is None else difficulty
-    mask = seeded_mask(model, scores.flatten(1), model.num_hard(math.prod(grid), 1.0), seed)
+    given = torch.zeros(len(images), *grid)
+    if difficulty is not None and model.masking.learned:
+        given = difficulty
+    scores = model.masking.score(images, grid, given.flatten(1).to(images.device))
+    mask = seeded_mask(model, scores.cpu(), model.num_hard(math.prod(grid), 1.0), seed)
 
     def as_map(indices: Tensor) -> Tensor:
         blank = torch.zeros(len(images), math.prod(grid), dtype=torch.bool)

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
 from hpm_mm.errors import UsageError, require_flag
+from hpm_mm.models.patches import Grid, patch_variance
+
+ARGUMENTS = ('ratio', 'learned', 'hard_share', 'pick')
 
 
 class Mask(NamedTuple):
@@ -38,9 +41,11 @@ class Mask(NamedTuple):
 class HardPatchMasking:
     """The easy-to-hard curriculum: a growing share of the mask goes to the hardest patches.
 
+    A subclass may `score` the patches in its own way, or split them in its own `__call__`.
+
     Args:
         ratio: The share of all patches that is masked.
-        learned: If False, masks are wholly random and the model has no teacher.
+        learned: Whether a teacher scores the patches. Without any scores, masks are random.
         hard_share: The share of the mask that is picked by score, at the start and at the end.
         pick: 'hardest' or 'easiest'.
     """
@@ -69,13 +74,15 @@ class HardPatchMasking:
 
     @property
     def settings(self) -> dict[str, object]:
-        return dict(
-            ratio=self.ratio, learned=self.learned, hard_share=self.hard_share, pick=self.pick
-        )
+        """What a checkpoint records: a kind of masking, and never a class."""
+        kinds = {HardPatchMasking: None, VarianceMasking: 'variance'}
+        kind = kinds.get(type(self), 'custom')
+        return {key: getattr(self, key) for key in ARGUMENTS} | (dict(kind=kind) if kind else {})
 
     def share_at(self, progress: float) -> float:
         start, end = self.hard_share
-        return start + (end - start) * progress if self.learned else 0.0
+        has_scores = self.learned or type(self).score is not HardPatchMasking.score
+        return start + (end - start) * progress if has_scores else 0.0
 
     def num_masked(self, num_patches: int) -> int:
         num_visible = _floor(num_patches * (1 - self.ratio))
@@ -89,6 +96,10 @@ class HardPatchMasking:
     def num_hard(self, num_patches: int, progress: float) -> int:
         return _floor(self.share_at(progress) * self.num_masked(num_patches))
 
+    def score(self, images: Tensor, grid: Grid, difficulty: Tensor) -> Tensor:
+        """Scores (B, N), higher = harder. `difficulty` is the teacher's, or without one zeros."""
+        return difficulty
+
     def __call__(self, scores: Tensor, num_hard: int) -> Mask:
         """Mask `num_hard` patches by their scores (B, N), and the rest uniformly at random."""
         hard = scores.topk(num_hard, dim=1, largest=self.pick == 'hardest').indices
@@ -96,6 +107,26 @@ class HardPatchMasking:
         order = lots.argsort(dim=1)
         num_masked = self.num_masked(scores.shape[1])
         return Mask(order[:, num_masked:], order[:, :num_masked], num_hard)
+
+
+@MODELS.register_module()
+class VarianceMasking(HardPatchMasking):
+    """A control: the same curriculum, with each patch's variance in place of the teacher."""
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.learned = False
+
+    def score(self, images: Tensor, grid: Grid, difficulty: Tensor) -> Tensor:
+        return patch_variance(images, images.shape[-1] // grid[1])
+
+
+def masking_config(settings: dict[str, Any]) -> dict[str, Any]:
+    """From what a checkpoint records to what a config says. A config stays as it is."""
+    if 'type' in settings or 'kind' not in settings:
+        return settings
+    name = 'VarianceMasking' if settings['kind'] == 'variance' else 'HardPatchMasking'
+    return dict(type=name, **{key: settings[key] for key in ARGUMENTS if key in settings})
 
 
 def _is_share(value: object) -> bool:

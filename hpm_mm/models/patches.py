@@ -37,6 +37,12 @@ def unpatchify(patches: Tensor, grid: Grid, patch_size: int) -> Tensor:
     return tiles.permute(0, 5, 1, 3, 2, 4).flatten(4, 5).flatten(2, 3)
 
 
+def patch_variance(images: Tensor, patch_size: int) -> Tensor:
+    """(B, N): the mean over channels of each one's variance, so that a flat colour has none."""
+    patches = patchify(images, patch_size).unflatten(-1, (-1, images.shape[1]))
+    return patches.var(dim=2, correction=0).mean(dim=-1)
+
+
 def take(sequence: Tensor, indices: Tensor) -> Tensor:
     """The rows `indices` (B, K) of `sequence` (B or 1, N, D), as (B, K, D)."""
     sequence = sequence.expand(len(indices), -1, -1)
