@@ -11,6 +11,7 @@ try:
 
     # isort: split
     from hpm_mm.apis import (
+        compare,
         evaluate,
         export,
         finetune,
@@ -32,6 +33,7 @@ finally:
 __all__ = [
     'UsageError',
     '__version__',
+    'compare',
     'evaluate',
     'export',
     'finetune',

@@ -1,5 +1,6 @@
 """What the commands do, callable from Python."""
 
+from hpm_mm.apis.comparing import compare
 from hpm_mm.apis.configs import list_configs, load_config
 from hpm_mm.apis.exporting import export
 from hpm_mm.apis.finetuning import finetune
@@ -12,6 +13,7 @@ from hpm_mm.apis.training import evaluate, train
 from hpm_mm.apis.visualizing import visualize
 
 __all__ = [
+    'compare',
     'evaluate',
     'export',
     'finetune',

@@ -12,6 +12,7 @@ from typing import Any
 
 from hpm_mm.cli import (
     benchmark,
+    compare,
     config,
     export,
     finetune,
@@ -31,6 +32,7 @@ COMMANDS = {
     'pretrain': pretrain,
     'finetune': finetune,
     'knn': knn,
+    'compare': compare,
     'visualize': visualize,
     'export': export,
     'publish': publish,
@@ -60,6 +62,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
     arguments = vars(parser.parse_args(argv))
+    if 'cfg_options' in arguments:
+        arguments['cfg_options'] = dict(arguments['cfg_options'])
 
     warnings.formatwarning = _format_warning  # type: ignore[assignment]
     logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback

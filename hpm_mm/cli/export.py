@@ -18,5 +18,5 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_cfg_options(parser, 'what a foreign file does not record, such as its number of heads')
 
 
-def run(cfg_options: list[tuple[str, object]], **arguments: Any) -> None:
-    apis.export(**arguments, cfg_options=dict(cfg_options))
+def run(**arguments: Any) -> None:
+    apis.export(**arguments)

@@ -22,5 +22,5 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_run_options(parser, default_epochs='fitted')
 
 
-def run(cfg_options: list[tuple[str, object]], **arguments: Any) -> None:
-    apis.finetune(**arguments, cfg_options=dict(cfg_options))
+def run(**arguments: Any) -> None:
+    apis.finetune(**arguments)

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from hpm_mm.compat.config_text import parse_option_value
 from hpm_mm.errors import did_you_mean
+from hpm_mm.models.backbone import ARCHS
 
 
 class Parser(argparse.ArgumentParser):
@@ -47,12 +48,22 @@ def add_checkpoint(parser: argparse.ArgumentParser, kind: str = 'a pre-training'
     parser.add_argument('checkpoint', metavar='CHECKPOINT', help=description)
 
 
-def add_run_options(parser: argparse.ArgumentParser, default_epochs: str) -> None:
+def add_model_options(parser: argparse.ArgumentParser, default_size: str) -> None:
+    add = parser.add_argument
+    add('--model', choices=ARCHS, help='the size of the ViT (default: base on a GPU, else tiny)')
+    add('--img-size', type=image_size, metavar='N|HxW', help=f'default: {default_size}')
+    add('--patch-size', type=int, metavar='N', help='default: 16, or less for a grid of 8x8')
+
+
+def add_run_options(
+    parser: argparse.ArgumentParser, default_epochs: str, with_seed: bool = True
+) -> None:
     add = parser.add_argument
     add('--epochs', type=int, metavar='N', help=f'default: {default_epochs}')
     add('--batch-size', type=int, metavar='N', help='the total over all GPUs (default: fitted)')
     add_gpus(parser)
-    add('--seed', type=int, metavar='N', help='default: 0')
+    if with_seed:
+        add('--seed', type=int, metavar='N', help='default: 0')
     add('--work-dir', metavar='DIR', help='default: a new folder under work_dirs')
     add('--resume', action='store_true', help='continue from the latest checkpoint')
     add_cfg_options(parser)

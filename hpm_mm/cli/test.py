@@ -30,7 +30,7 @@ def run(
     show_dir: str | None,
     amp: bool,
     no_pin_memory: bool,
-    cfg_options: list[tuple[str, object]],
+    cfg_options: dict[str, object],
     launcher: str,
     local_rank: int,
 ) -> None:
@@ -40,7 +40,7 @@ def run(
         (no_pin_memory, 'test_dataloader.pin_memory', False),
         (show_dir, 'default_hooks.results.picture_dir', show_dir),
     ]
-    options = {key: value for is_given, key, value in flags if is_given} | dict(cfg_options)
+    options = {key: value for is_given, key, value in flags if is_given} | cfg_options
     apis.evaluate(
         config,
         checkpoint,

@@ -38,7 +38,7 @@ def run(
     work_dir: str | None,
     resume: str | None,
     flags: list[dict[str, object]] | None,
-    cfg_options: list[tuple[str, object]],
+    cfg_options: dict[str, object],
     launcher: str,
     local_rank: int,
 ) -> None:
@@ -49,5 +49,5 @@ def run(
         work_dir=work_dir,
         resume=True if resume == 'auto' else resume or False,
         launcher=launcher,
-        cfg_options={**options, **dict(cfg_options)},
+        cfg_options={**options, **cfg_options},
     )

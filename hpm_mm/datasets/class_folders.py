@@ -28,14 +28,14 @@ class HPMClassFolders(LabelledDataset):
     def check_files(self) -> None:
         """No file can stop a run: labels by folder cannot fail to line up."""
 
-    def _folder(self, split: str) -> Path:
+    def folder(self, split: str) -> Path:
         folders = self.layout.folders(depth=1)
         found = [folder for folder in folders if self.layout.splits_of(folder) == {split}]
         return self.layout.only(f'{split} folder', found)
 
     def _from_folders(self) -> list[Record]:
-        self.classes = self.classes or list(map(_class_name, subfolders(self._folder('train'))))
-        folder = self._folder(self.split)
+        self.classes = self.classes or list(map(_class_name, subfolders(self.folder('train'))))
+        folder = self.folder(self.split)
         if len(self.classes) < 2 or not (class_folders := subfolders(folder)):
             raise self.layout.error(f'{folder} needs a folder for each class, and two or more.')
         labels = {name: label for label, name in enumerate(self.classes)}
@@ -61,7 +61,7 @@ class HPMClassFolders(LabelledDataset):
             names = {label: os.path.dirname(name) for name, label in entries['train']}
             count = 1 + max(label for split in entries.values() for _, label in split)
             self.classes = [names.get(label) or str(label) for label in range(count)]
-        folder, listed = self._folder(self.split), entries[self.split]
+        folder, listed = self.folder(self.split), entries[self.split]
         moved = {}
         if not (folder / listed[0][0]).exists():  # many sort ImageNet's val into class folders
             moved = {os.path.basename(path): path for path in list_images(folder)}

@@ -65,9 +65,13 @@ def knn_accuracies(
     show_progress: bool = False,
 ) -> tuple[dict[str, float], list[str]]:
     """Top-1 in percent for each of `KS`, and why any images were skipped. Call on every rank."""
+
+    def read(split: Split) -> tuple[Tensor, Tensor, list[str]]:
+        return features_of(model, split, unit_class_token, num_workers, show_progress)
+
     with precision():
-        *own_queries, skipped = _features(model, data.queries, num_workers, show_progress)
-        bank, bank_labels, more = _features(model, data.bank, num_workers, show_progress)
+        *own_queries, skipped = read(data.queries)
+        bank, bank_labels, more = read(data.bank)
     parts = all_gather_object(own_queries)
     queries, labels = (torch.cat(part) for part in zip(*parts, strict=True))
     device = model.backbone.pos_embed.device
@@ -76,11 +80,23 @@ def knn_accuracies(
     return {HEADLINE: by_k[f'{HEADLINE}_k{HEADLINE_K}'], **by_k}, [*skipped, *more]
 
 
+def unit_class_token(tokens: Tensor) -> Tensor:
+    return F.normalize(tokens[:, 0].float())
+
+
+def patch_mean(tokens: Tensor) -> Tensor:
+    return tokens[:, 1:].float().mean(dim=1)
+
+
 @torch.no_grad()
-def _features(
-    model: HPM, split: Split, num_workers: int, show_progress: bool
+def features_of(
+    model: HPM,
+    split: Split,
+    pool: Callable[[Tensor], Tensor],
+    num_workers: int,
+    show_progress: bool,
 ) -> tuple[Tensor, Tensor, list[str]]:
-    """This rank's class tokens, of length 1, and their labels; and all ranks' problems."""
+    """This rank's pooled tokens and their labels; and all ranks' problems."""
     rank, world_size = get_dist_info()
     indices, table = range(rank, len(split), world_size), model.backbone.pos_embed
     tokens_per_batch = GPU_TOKENS_PER_BATCH if table.is_cuda else TOKENS_PER_BATCH
@@ -103,8 +119,8 @@ def _features(
         if samples := [sample for sample in batch if not isinstance(sample, str)]:
             bgr = torch.stack([torch.from_numpy(sample['img']) for sample in samples])
             images = model.data_preprocessor.normalize(bgr.flip(-1).permute(0, 3, 1, 2))
-            tokens = F.normalize(model.extract_feat(images)[-1][:, 0].float())
-            features[len(labels) : len(labels) + len(samples)] = tokens
+            tokens = model.extract_feat(images)[-1]
+            features[len(labels) : len(labels) + len(samples)] = pool(tokens)
             labels += [sample['gt_label'] for sample in samples]
 
     problems = [problem for part in all_gather_object(problems) for problem in part]

@@ -24,7 +24,7 @@ LATEST = ('lr', 'hard_share', 'teacher_momentum')
 
 @HOOKS.register_module()
 class SpeedHook(Hook):
-    """Logs images per second over all ranks, and the share of this rank's time spent on data."""
+    """Logs images per second over all ranks, this rank's wait for data, and the steps' time."""
 
     def before_train(self, runner: Runner) -> None:
         self.recent: deque[tuple[int, float, float]] = deque(maxlen=SPEED_WINDOW)
@@ -35,7 +35,10 @@ class SpeedHook(Hook):
         hub = runner.message_hub
         if 'train/time' not in hub.log_scalars:  # the config has no IterTimerHook
             return
-        times = (hub.get_scalar(f'train/{name}').current() for name in ('time', 'data_time'))
+        times = [hub.get_scalar(f'train/{name}').current() for name in ('time', 'data_time')]
+        # Checkpoints keep the hub's info, so this counts each step once, however a run was cut.
+        total = hub.get_info('training_seconds', 0.0) + float(times[0])
+        hub.update_info('training_seconds', total)
         self.recent.append((runner.world_size * len(data_batch['inputs']), *times))
         images, seconds, waiting = map(sum, zip(*self.recent, strict=True))
         hub.update_scalar('train/images_per_second', images / seconds)
@@ -64,6 +67,8 @@ class CurvesHook(PacedHook):
                 name: fmean(seen) if name in MEANS else seen[-1]
                 for name, seen in self.since_mark.items()
             }
+            if seconds := runner.message_hub.get_info('training_seconds'):
+                values.update(training_seconds=seconds)
             history.keep(runner, runner.iter + 1, values)
             self.since_mark.clear()
         super().after_train_iter(runner)

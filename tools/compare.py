@@ -1,0 +1,9 @@
+#!/usr/bin/env python
+"""Compare HPM with MAE and with controls: the same as `hpm compare`."""
+
+import sys
+
+from hpm_mm.cli import main
+
+if __name__ == '__main__':
+    main(['compare', *sys.argv[1:]])
