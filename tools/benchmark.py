@@ -6,4 +6,5 @@ import sys
 from hpm_mm.cli import main
 
 if __name__ == '__main__':
-    main(['benchmark', *sys.argv[1:]])
+    sys.argv.insert(1, 'benchmark')
+    main()

@@ -41,11 +41,11 @@ def load_config(source: str | os.PathLike[str], with_imports: bool = True) -> Co
     except Exception as error:  # a config is the user's own program
         raise UsageError(f'The config {path} cannot be read: {error!r}') from error
     if with_imports:
-        _import_modules(cfg)
+        import_modules(cfg)
     return cfg
 
 
-def _import_modules(cfg: Config) -> None:
+def import_modules(cfg: Config) -> None:
     if (scope := cfg.get('default_scope')) in TOOLBOXES:
         try:
             importlib.import_module(f'{scope}.models')
@@ -57,4 +57,7 @@ def _import_modules(cfg: Config) -> None:
     try:
         import_modules_from_strings(**cfg.get('custom_imports') or dict(imports=None))
     except Exception as error:  # and so is what it imports
-        raise UsageError(f'The custom_imports of {cfg.filename} fail: {error!r}') from error
+        raise UsageError(
+            f'A module in custom_imports cannot be imported: {error.__context__ or error!r}. '
+            f'Install its package with pip, or add its folder to PYTHONPATH.'
+        ) from error

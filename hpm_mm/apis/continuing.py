@@ -6,9 +6,9 @@ from typing import Any
 from mmengine.config import Config
 
 from hpm_mm.apis import fitting, front_door
-from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, total_batch
 from hpm_mm.apis.target_names import config_for_target, name_of_target
+from hpm_mm.apis.trial import Trial
 from hpm_mm.checkpoints import native
 from hpm_mm.errors import UsageError
 from hpm_mm.models.backbone import require_same_vit
@@ -61,9 +61,9 @@ def _choose_target(cfg: Config, request: Request, saved: dict[str, Any] | None) 
     if target and 'model.target_generator.type' not in request.cfg_options:
         # With no fingerprint to meet, other weights can be named. `load_start` compares them.
         cfg.model.target_generator = {k: v for k, v in target.items() if k != 'fingerprint'}
-    trial = copy.deepcopy(cfg)
-    request.choose(trial, {})
-    return name_of_target(trial.model.get('target_generator')) == name_of_target(saved)
+    with_options = copy.deepcopy(cfg)
+    request.choose(with_options, {})
+    return name_of_target(with_options.model.get('target_generator')) == name_of_target(saved)
 
 
 def _keeps_depth(settings: dict[str, Any], request: Request) -> bool:
@@ -94,15 +94,16 @@ def _warm_start(
     return dict(new=new, steps=steps)
 
 
-def fit_recipe(cfg: Config, request: Request, probe: Probe) -> None:
+def fit_recipe(cfg: Config, request: Request, trial: Trial) -> None:
     """The loaded weights learn at the paper's rate, and the new part as in a run from scratch."""
     batch, new = total_batch(cfg), cfg.model.warm_start.new
-    steps_per_epoch = max(probe.num_images // batch, 1)
     rate = float(f'{fitting.PAPER_RATE_PER_IMAGE * batch:.2g}')
     request.choose(cfg, {'optim_wrapper.optimizer.lr': rate})
     if new and cfg.optim_wrapper.optimizer.lr > 0:  # the new part's rate is a multiple of it
         new_rate = fitting.choose_rate(batch, cfg.model.neck.embed_dims)
-        warmup = min(cfg.param_scheduler.warmup_epochs, MAX_WARMUP_STEPS / steps_per_epoch)
+        warmup = min(
+            cfg.param_scheduler.warmup_epochs, MAX_WARMUP_STEPS / trial.steps_per_epoch(batch)
+        )
         choices = {
             'optim_wrapper.new_lr_mult': float(f'{new_rate / cfg.optim_wrapper.optimizer.lr:.2g}'),
             'param_scheduler.warmup_epochs': float(f'{warmup:.2g}'),

@@ -15,12 +15,13 @@ from hpm_mm.apis import front_door, recipe
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.following import LOADERS, following_backbone, set_where_present
 from hpm_mm.apis.overrides import apply_options
-from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus
 from hpm_mm.apis.tasks import TASKS, Task
+from hpm_mm.apis.trial import Trial
 from hpm_mm.apis.work_dirs import choose_work_dir
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets import HPMCocoFolder
+from hpm_mm.datasets.images import COLOR_CHANNELS
 from hpm_mm.engine.hooks.results import METRICS_NAME, PICTURE_DIR
 from hpm_mm.errors import UsageError, config_mistakes, require_flag, some_of
 from hpm_mm.models.backbone import ARCHS, as_sides, resolve_arch
@@ -73,7 +74,7 @@ def finetune(
     return work_dir
 
 
-def _new_config(task: Task, request: Request) -> tuple[Config, Probe]:
+def _new_config(task: Task, request: Request) -> tuple[Config, Trial]:
     """Choose all that the request leaves open. `cfg_options` win over any choice."""
     source, header = front_door.read_start(request.checkpoint or '', request, encoder_only=True)
     settings = header['model']
@@ -85,7 +86,7 @@ def _new_config(task: Task, request: Request) -> tuple[Config, Probe]:
     cfg.merge_from_dict({f'{loader}.dataset.data_root': request.data for loader in LOADERS})
     for key in ('mean', 'std'):
         values = settings['data_preprocessor'][key]
-        cfg.model.data_preprocessor[key] = values * (front_door.COLOR_CHANNELS // len(values))
+        cfg.model.data_preprocessor[key] = values * (COLOR_CHANNELS // len(values))
     set_where_present(cfg, {'model.backbone.pretrain_size': pretrained_size})
     with following_backbone(cfg):
         cfg.model.backbone.arch = arch

@@ -10,21 +10,20 @@ import torch
 from mmengine.config import Config
 
 from hpm_mm.apis.loading import model_settings, stated_by
-from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.processes import run_in_processes
-from hpm_mm.apis.request import Request, total_batch
+from hpm_mm.apis.request import Request
 from hpm_mm.apis.restarts import is_restart
-from hpm_mm.apis.target_names import name_of_target
+from hpm_mm.apis.summary import describe_run
 from hpm_mm.apis.training import train
+from hpm_mm.apis.trial import Trial
 from hpm_mm.apis.work_dirs import given_back_if_unused, mark_as_own
 from hpm_mm.checkpoints import latest_checkpoint, native, read_checkpoint
 from hpm_mm.checkpoints.sources import Source, resolve_source
+from hpm_mm.datasets.images import COLOR_CHANNELS
 from hpm_mm.engine.ownership import holding, refuse_used_work_dir
-from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.engine.saved_config import save_config
 from hpm_mm.errors import UsageError
 
-COLOR_CHANNELS = len('RGB')
 # A progress bar takes the place of the log, and the rate is chosen for the batch.
 FRONT_DOOR_OPTIONS = {
     'default_hooks.progress': dict(type='ProgressBarHook'),
@@ -38,7 +37,7 @@ def start_or_resume(
     request: Request,
     config_path: Path,
     resume: bool,
-    new_config: Callable[[Request], tuple[Config, Probe]],
+    new_config: Callable[[Request], tuple[Config, Trial]],
 ) -> None:
     """Train in the folder of `config_path`."""
     work_dir = config_path.parent
@@ -46,11 +45,11 @@ def start_or_resume(
     if checkpoint is None:
         refuse_used_work_dir(work_dir)
         with given_back_if_unused(work_dir):
-            cfg, probe = new_config(request)
+            cfg, trial = new_config(request)
         if resume:
             print(f'Nothing to resume in {work_dir}: starting afresh.')
-        print(_describe(cfg, probe), flush=True)
-        del probe
+        print(describe_run(cfg, trial), flush=True)
+        del trial
         gc.collect()
         torch.cuda.empty_cache()
     elif config_path.is_file():
@@ -107,61 +106,3 @@ def read_start(
     if (channels := settings['backbone']['in_channels']) != COLOR_CHANNELS:
         raise UsageError(f'{source} takes {channels} channels, and this command reads RGB images.')
     return source, native.header_of(contents) | dict(model=settings)
-
-
-def _describe(cfg: Config, probe: Probe) -> str:
-    backbone, loader = probe.model.backbone, cfg.train_dataloader
-    height, width = backbone.img_size
-    batch, epochs = total_batch(cfg), cfg.train_cfg.max_epochs
-    steps = epochs * max(probe.num_images // batch, 1)
-    counts = cfg.optim_wrapper.accumulative_counts
-    seconds = steps * counts * probe.batch_seconds(loader.batch_size, loader.num_workers)
-    on_gpu = probe.device.type == 'cuda'
-    device = torch.cuda.get_device_name() if on_gpu else probe.device.type.upper()
-    if cfg.num_processes > 1:
-        device = f'{cfg.num_processes} x {device}'
-        seconds *= 1 if on_gpu else cfg.num_processes  # CPU ranks share the same cores
-    precision = resolve_precision(cfg.optim_wrapper.precision, probe.device)
-    held_out = f', and {probe.num_held_out:,} held out' if probe.num_held_out else ''
-    accumulation = f' (accumulated in {counts} parts)' if counts > 1 else ''
-    return (
-        f'Images      {probe.num_images:,} in {loader.dataset.data_root}{held_out}\n'
-        f'Model       ViT of width {backbone.embed_dims} with {backbone.num_layers} blocks, on '
-        f'{height}x{width} pixels in patches of {backbone.patch_size}\n'
-        f'{_describe_target(cfg, probe)}'
-        f'Recipe      {epochs} epochs ({steps:,} steps), batch {batch}{accumulation}, '
-        f'rate {cfg.optim_wrapper.optimizer.lr:g}, '
-        f'warm-up {cfg.param_scheduler.warmup_epochs:g} epochs\n'
-        f'{_describe_start(cfg, steps)}'
-        f'Device      {device}, {precision}\n'
-        f'Time        about {_duration(seconds)}'
-    )
-
-
-def _describe_target(cfg: Config, probe: Probe) -> str:
-    if not (target := cfg.model.get('target_generator')):
-        return ''
-    return (
-        f'Target      {name_of_target(target)}, of width {probe.model.target_generator.out_dims}\n'
-    )
-
-
-def _describe_start(cfg: Config, steps: int) -> str:
-    start = cfg.model.get('warm_start') or {}
-    if not (start.get('new') and start.get('steps')):
-        return ''
-    part = 'neck' if start['new'] == 'neck' else 'loss predictor'
-    rate = cfg.optim_wrapper.optimizer.lr * cfg.optim_wrapper.get('new_lr_mult', 1)
-    text = (
-        f'Start       the new {part} learns at {rate:.2g}, on its own for {start["steps"]} steps\n'
-    )
-    if steps <= start['steps'] and start['new'] == 'neck':
-        text += '            The run ends before the encoder starts to learn: add --epochs.\n'
-    return text
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (('days', 86400), ('hours', 3600), ('minutes', 60)):
-        if seconds >= 1.5 * length:
-            return f'{seconds / length:.0f} {unit}'
-    return f'{max(round(seconds / 5), 1) * 5} seconds'

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.registry import DefaultScope
 
 from hpm_mm.apis.overrides import value_at
 from hpm_mm.apis.target_kind import predicts_normalized_pixels
 from hpm_mm.checkpoints import load_weights, native, read_checkpoint
 from hpm_mm.checkpoints.sources import Source
+from hpm_mm.datasets.images import COLOR_CHANNELS
 from hpm_mm.errors import CheckpointWarning, UsageError, config_mistakes, did_you_mean
 from hpm_mm.models import HPM, HPMEncoder
 from hpm_mm.models.uninitialized import WithoutRandomWeights
@@ -48,7 +50,9 @@ def load_encoder(checkpoint: Source) -> HPM:
 
 def build_model(contents: native.Checkpoint, settings: native.Settings) -> HPM:
     weights = contents['state_dict']
-    with config_mistakes(), WithoutRandomWeights():
+    # The program may have set the scope of another toolbox, which does not know these parts.
+    own_scope = DefaultScope.overwrite_default_scope('mmpretrain')
+    with config_mistakes(), own_scope, WithoutRandomWeights():
         model = HPM(**settings) if 'neck' in settings else HPMEncoder(**settings)
     if 'neck' not in settings:
         weights = native.encoder_alone(weights)
@@ -87,12 +91,12 @@ def model_settings(
 
     notes = list(native.header_of(contents).get('notes', []))
     if settings.get('masking', {}).get('kind') == 'custom':
-        notes += ["was trained with a masking of its author's own: HPM's stands in for it here"]
+        notes += ["does not hold its author's own masking, so as loaded it draws standard masks"]
     assumed = still_assumed(contents, overrides)
     if (
         'target' in assumed
         and 'head' in names
-        and settings['backbone']['in_channels'] == len('RGB')
+        and settings['backbone']['in_channels'] == COLOR_CHANNELS
     ):
         settings['head']['norm_pix'] = predicts_normalized_pixels(build_model(contents, settings))
     for name in assumed:

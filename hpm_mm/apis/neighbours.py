@@ -20,8 +20,9 @@ from hpm_mm.checkpoints.download import sha256_of
 from hpm_mm.checkpoints.public_names import short_name
 from hpm_mm.checkpoints.sources import Source
 from hpm_mm.engine.allocator import reusing_memory
+from hpm_mm.engine.features import BankAndQueries
 from hpm_mm.engine.hooks.results import METRICS_NAME, write_metrics
-from hpm_mm.engine.knn import KS, KNNData, knn_accuracies
+from hpm_mm.engine.knn import KS, knn_accuracies
 from hpm_mm.engine.signals import die_with_launcher
 from hpm_mm.errors import require_count
 
@@ -67,7 +68,7 @@ def _score(checkpoint: Source, data: str, work_dir: Source | None) -> dict[str, 
     sha256 = sha256_of(locate_checkpoint(checkpoint)) if is_first else None
     model = load_encoder(checkpoint).to(get_device())
     workers = fitting.choose_workers(get_dist_info()[1], torch.cuda.is_available())
-    splits = KNNData(data, model.backbone.img_size)
+    splits = BankAndQueries(data, model.backbone.img_size)
     metrics, skipped = knn_accuracies(model, splits, workers, show_progress=True)
     if is_first:
         for problem in skipped:

@@ -8,6 +8,7 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.runner import Runner
 
+from hpm_mm.apis.configs import import_modules
 from hpm_mm.apis.following import LOADERS, following_backbone
 from hpm_mm.errors import UsageError, config_mistakes, did_you_mean
 from hpm_mm.models.backbone import ARCHS
@@ -52,6 +53,8 @@ def apply_options(cfg: Config, options: Mapping[str, Any] | None) -> None:
             _apply_option(cfg, key, options.pop(key))
     for key, value in options.items():
         _apply_option(cfg, key, value)
+    if any(key.startswith('custom_imports') for key in options):
+        import_modules(cfg)
 
 
 def value_at(section: Any, key: str) -> Any:

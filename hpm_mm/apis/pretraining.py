@@ -12,8 +12,8 @@ from mmengine.config import Config
 from hpm_mm.apis import continuing, fitting, front_door
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import value_at
-from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import CONFIG_KEYS, Request, require_gpus, total_batch
+from hpm_mm.apis.trial import Trial
 from hpm_mm.apis.work_dirs import choose_work_dir
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.datasets.listing import CURVES_NAME, DEMO_PHOTOS, PANEL_NAME
@@ -105,7 +105,7 @@ def pretrain(
     return work_dir
 
 
-def _new_config(request: Request) -> tuple[Config, Probe]:
+def _new_config(request: Request) -> tuple[Config, Trial]:
     """Choose all that the request leaves open. `cfg_options` win over any choice."""
     cfg = load_config(TEMPLATE)
     on_gpu, is_demo = torch.cuda.is_available(), request.images is None
@@ -127,17 +127,17 @@ def _new_config(request: Request) -> tuple[Config, Probe]:
     epochs, processes = cfg.train_cfg.max_epochs, cfg.num_processes
     require_count('The number of epochs', epochs)
     require_gpus(processes)
-    probe = Probe(cfg)
-    _fit_monitors(cfg, request, probe)
+    trial = Trial(cfg)
+    _fit_monitors(cfg, request, trial)
     request.fit_batch(
-        cfg, probe, fitting.choose_batch(probe.num_images * epochs, processes, on_gpu)
+        cfg, trial, fitting.choose_batch(trial.num_images * epochs, processes, on_gpu)
     )
     batch = total_batch(cfg)
     request.choose(
         cfg,
         {
             'optim_wrapper.optimizer.lr': fitting.choose_rate(
-                batch, probe.model.backbone.embed_dims
+                batch, trial.model.backbone.embed_dims
             ),
             'auto_scale_lr.base_batch_size': batch,
             'param_scheduler.warmup_epochs': fitting.choose_warmup(epochs),
@@ -145,18 +145,18 @@ def _new_config(request: Request) -> tuple[Config, Probe]:
         },
     )
     if cfg.compile_blocks == 'auto':
-        iterations = epochs * max(probe.num_images // batch, 1)
+        iterations = epochs * trial.steps_per_epoch(batch)
         iterations *= cfg.optim_wrapper.accumulative_counts
-        cfg.compile_blocks = repays_compiling(iterations, probe.device)
+        cfg.compile_blocks = repays_compiling(iterations, trial.device)
     if request.init:
-        continuing.fit_recipe(cfg, request, probe)
-    if isinstance(target := probe.model.target_generator, TimmTarget):  # for a resume elsewhere
+        continuing.fit_recipe(cfg, request, trial)
+    if isinstance(target := trial.model.target_generator, TimmTarget):  # for a resume elsewhere
         cfg.model.target_generator.update({k: v for k, v in target.source.items() if v})
-    return cfg, probe
+    return cfg, trial
 
 
-def _fit_monitors(cfg: Config, request: Request, probe: Probe) -> None:
-    num_samples = probe.num_images * cfg.train_cfg.max_epochs
+def _fit_monitors(cfg: Config, request: Request, trial: Trial) -> None:
+    num_samples = trial.num_images * cfg.train_cfg.max_epochs
     num_watched = fitting.choose_watched(num_samples // cfg.num_processes)
     choices = {
         'default_hooks.monitor.num_images': num_watched,
@@ -164,11 +164,11 @@ def _fit_monitors(cfg: Config, request: Request, probe: Probe) -> None:
     }
     request.choose(cfg, {k: v for k, v in choices.items() if value_at(cfg, k.rpartition('.')[0])})
     num_watched = value_at(cfg, 'default_hooks.monitor.num_images')
-    if isinstance(num_watched, int) and num_watched > 0 and probe.num_held_out == 0:
+    if isinstance(num_watched, int) and num_watched > 0 and trial.num_held_out == 0:
         key = 'train_dataloader.dataset.num_held_out'
-        request.choose(cfg, {key: fitting.choose_held_out(probe.num_images, num_watched)})
-        probe.num_held_out = value_at(cfg, key)
-        probe.num_images -= probe.num_held_out
+        request.choose(cfg, {key: fitting.choose_held_out(trial.num_images, num_watched)})
+        trial.num_held_out = value_at(cfg, key)
+        trial.num_images -= trial.num_held_out
 
 
 def _default_patch_size(cfg: Config) -> int:

@@ -9,9 +9,9 @@ from mmengine.config import Config
 
 from hpm_mm.apis import fitting
 from hpm_mm.apis.following import LOADERS
-from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.request import Request, total_batch
 from hpm_mm.apis.tasks import Task
+from hpm_mm.apis.trial import Trial
 from hpm_mm.errors import require_count, require_flag
 from hpm_mm.models.backbone import ARCHS
 
@@ -49,7 +49,7 @@ def count_epochs(cfg: Config) -> Paper:
     return paper
 
 
-def fit(cfg: Config, task: Task, paper: Paper, request: Request, dataset: Any) -> Probe:
+def fit(cfg: Config, task: Task, paper: Paper, request: Request, dataset: Any) -> Trial:
     on_gpu, processes = torch.cuda.is_available(), cfg.num_processes
     if not (request.epochs or 'train_cfg.max_epochs' in request.cfg_options):
         cfg.train_cfg.max_epochs = task.epochs(cfg, len(dataset))
@@ -65,13 +65,13 @@ def fit(cfg: Config, task: Task, paper: Paper, request: Request, dataset: Any) -
         task.shorten(cfg)
     request.choose(cfg, {})
 
-    probe = Probe(cfg, dataset)
-    request.fit_batch(cfg, probe, proposal, task.min_pass)
+    trial = Trial(cfg, dataset)
+    request.fit_batch(cfg, trial, proposal, task.min_pass)
     batch, workers = total_batch(cfg), fitting.choose_workers(processes, on_gpu)
-    rate, width = paper.rate_per_image * batch, probe.model.backbone.embed_dims
+    rate, width = paper.rate_per_image * batch, trial.model.backbone.embed_dims
     if is_short or width < ARCHS['base']['embed_dims']:  # no recipe is for a narrower model
         rate = max(rate, task.short_run_rate(batch, width))
-    steps_per_epoch = max(len(dataset) // batch, 1)
+    steps_per_epoch = trial.steps_per_epoch(batch)
     warmup = min(WARMUP_SHARE * epochs, paper.warmup_epochs, paper.warmup_steps / steps_per_epoch)
     request.choose(
         cfg,
@@ -83,4 +83,4 @@ def fit(cfg: Config, task: Task, paper: Paper, request: Request, dataset: Any) -
             **{f'{loader}.num_workers': workers for loader in LOADERS},
         },
     )
-    return probe
+    return trial

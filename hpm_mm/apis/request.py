@@ -12,8 +12,8 @@ from mmengine.config import Config
 from hpm_mm.apis import fitting
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.overrides import apply_options, value_at
-from hpm_mm.apis.probe import Probe
 from hpm_mm.apis.target_names import config_for_target, name_of_target
+from hpm_mm.apis.trial import Trial
 from hpm_mm.errors import UsageError, require_count
 from hpm_mm.models.backbone import ARCHS, as_sides, resolve_arch
 
@@ -85,7 +85,7 @@ class Request:
         cfg.merge_from_dict(choices)
         apply_options(cfg, self.cfg_options)
 
-    def fit_batch(self, cfg: Config, probe: Probe, proposal: int, smallest: int = 1) -> None:
+    def fit_batch(self, cfg: Config, trial: Trial, proposal: int, smallest: int = 1) -> None:
         """Choose those of batch size and accumulation that `cfg_options` leave open.
 
         Args:
@@ -99,7 +99,7 @@ class Request:
             return
         batch, processes = self.batch_size or proposal, cfg.num_processes
         largest = size or (
-            batch // processes // counts if counts else max(probe.largest_batch(), smallest)
+            batch // processes // counts if counts else max(trial.largest_batch(), smallest)
         )
         self.choose(cfg, _batch_options(batch, processes, largest))
         if self.batch_size not in (None, total_batch(cfg)):

@@ -21,7 +21,7 @@ def predicts_normalized_pixels(model: HPM) -> bool:
         torch.stack([read_central_crop(path, size) for path in paths])
     )
     patches = model.target_generator(images)
-    mask = seeded_mask(model, torch.zeros(patches.shape[:2]), num_hard=0, seed=0)
+    mask = seeded_mask(model, images, seed=0)
     guess, raw = model.decode(images, mask)[0], take(patches, mask.masked)
     raw_error, normalized_error = (
         float((guess - target).square().mean() / target.square().mean())

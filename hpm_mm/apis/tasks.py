@@ -9,11 +9,11 @@ from mmengine.config import Config
 
 from hpm_mm.apis import fitting
 from hpm_mm.apis.following import pipelines, set_where_present
-from hpm_mm.datasets.images import Size, UnreadableImageError, read_size
+from hpm_mm.datasets.images import Size
 from hpm_mm.models.backbone import as_sides
 
 WANTED_SAMPLES, MAX_EPOCHS = 20_000, 200
-MAX_ENLARGEMENT, NUM_SIZES_READ = 2, 32
+MAX_ENLARGEMENT = 2
 NORM_GROUPS = 16
 STRONG_TRANSFORMS = ('PhotoMetricDistortion', 'RandAugment', 'RandomErasing')
 SHORT_RUN_OPTIONS = {
@@ -86,12 +86,7 @@ class Dense(Task):
 
     def img_size(self, pretrained_size: Size, patch_size: int, dataset: Any) -> Size:
         """The recipe's grid, half of it on a CPU, and no more than twice the images' own size."""
-        sides = []
-        for index in range(0, len(dataset), len(dataset) // NUM_SIZES_READ + 1):
-            try:
-                sides.append(self.scaled_side(read_size(dataset.get_data_info(index)['img_path'])))
-            except UnreadableImageError:
-                continue  # the run will name it
+        sides = list(map(self.scaled_side, dataset.some_sizes()))
         useful = math.ceil(MAX_ENLARGEMENT * statistics.median(sides or [0]) / patch_size)
         affordable = self.grid_side if torch.cuda.is_available() else self.grid_side // 2
         side = patch_size * max(min(useful, affordable), fitting.MIN_GRID_SIDE)

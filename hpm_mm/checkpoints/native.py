@@ -3,7 +3,7 @@
 `meta['hpm_mm']` holds `format_version`, and under `model` the arguments of each part of the
 model, the input normalisation among them. A fine-tuned model's file has the model's kind under
 `downstream`. It and the file of an encoder alone have, of the parts, only the backbone and the
-normalisation. docs/checkpoints.md lists the optional entries.
+normalisation. docs/reference/formats.md lists the optional entries.
 """
 
 from collections.abc import Mapping

@@ -23,9 +23,7 @@ class Pretrained:
 
     weights: dict[str, Tensor]
     settings: native.Settings
-    assumed: list[
-        str
-    ]  # of 'heads', 'normalization' and 'size', those that the file does not record
+    assumed: list[str]  # what the file does not record, of 'heads', 'normalization' and 'size'
     lineage: Lineage  # ends with this file
     unfinished: str | None  # the part whose warm start the file's run did not see through
 

@@ -51,9 +51,7 @@ def _format_warning(message: Any, category: type[Warning], *where: Any) -> str:
     return _format_with_source(message, category, *where)
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    if argv is None:  # the process is ours
-        gc.freeze()  # no later collection, nor the one at exit, need go through the modules again
+def build_parser() -> Parser:
     parser = Parser(prog='hpm', description='Hard Patches Mining: masked image pre-training.')
     parser.add_argument('--version', action='version', version=f'hpm_mm {__version__}')
     commands = parser.add_subparsers(dest='command', metavar='COMMAND', required=True)
@@ -61,7 +59,13 @@ def main(argv: Sequence[str] | None = None) -> None:
         command.add_arguments(
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
-    arguments = vars(parser.parse_args(argv))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:  # the process is ours
+        gc.freeze()  # no later collection, nor the one at exit, need go through the modules again
+    arguments = vars(build_parser().parse_args(argv))
     if 'cfg_options' in arguments:
         arguments['cfg_options'] = dict(arguments['cfg_options'])
 

@@ -25,6 +25,7 @@ StrPath = str | os.PathLike[str]
 Size = tuple[int, int]  # height, width
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
+COLOR_CHANNELS = len('RGB')
 CROP_ATTEMPTS = 10
 EVALUATION_SHARE = 224 / 256
 MAX_ASPECT = 32

@@ -22,6 +22,7 @@ from hpm_mm.errors import UsageError
 Record = dict[str, Any]
 
 MAX_DECODERS = 8
+NUM_SIZES_READ = 32
 
 
 class LabelledDataset(BaseDataset):
@@ -69,6 +70,14 @@ class LabelledDataset(BaseDataset):
         np.random.seed(rng.getrandbits(32))
         torch.default_generator.manual_seed(rng.getrandbits(63))
         return read_or_stand_in(super().__getitem__, index, len(self), rng, self.data_root)
+
+    def some_sizes(self) -> list[Size]:
+        """Those of a few images from all over the split."""
+        sizes = []
+        for index in range(0, len(self), len(self) // NUM_SIZES_READ + 1):
+            with suppress(UnreadableImageError):  # the run names it
+                sizes.append(read_size(self.get_data_info(index)['img_path']))
+        return sizes
 
     def check_files(self) -> None:
         """From the files' headers, raise now the errors that a run would meet later."""

@@ -32,6 +32,7 @@ from hpm_mm.compat.log_buffers import ShortLogBuffersHook
 from hpm_mm.compat.missing_compiler_noise import quiet_version_checks
 from hpm_mm.compat.mlflow_files import allow_default_mlflow_store
 from hpm_mm.compat.mmseg_warnings import silence_metric_prefix_warning
+from hpm_mm.compat.shared_names import forget_run_called
 from hpm_mm.compat.stale_store import keys_apart_from_earlier_attempts
 from hpm_mm.datasets.labelled import LabelledDataset
 from hpm_mm.engine.allocator import reusing_memory
@@ -130,6 +131,7 @@ class HPMRunner(Runner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        forget_run_called(self.experiment_name)
         logger = super().build_logger(*args, **kwargs)
         silence_file_client_warning(logger)
         silence_metric_prefix_warning(logger)

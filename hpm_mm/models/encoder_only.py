@@ -6,7 +6,8 @@ from mmpretrain.models import BaseSelfSupervisor
 from mmpretrain.registry import MODELS
 
 from hpm_mm.errors import UsageError
-from hpm_mm.models.hpm import HPM, PartConfig, build_part
+from hpm_mm.models.hpm import HPM
+from hpm_mm.models.parts import PartConfig, build_part
 
 
 @MODELS.register_module()

@@ -51,11 +51,8 @@ def inspect_images(model: HPM, pixels: Tensor, seed: int = 0) -> list[Sample]:
     grid = model.backbone.grid_of(images)
     can_score = 'neck' not in model.PARTS or model.neck.predictor is not None
     difficulty = model.predict_difficulty(images).cpu() if can_score else None
-    given = torch.zeros(len(images), *grid)
-    if difficulty is not None and model.masking.learned:
-        given = difficulty
-    scores = model.masking.score(images, grid, given.flatten(1).to(images.device))
-    mask = seeded_mask(model, scores.cpu(), model.num_hard(math.prod(grid), 1.0), seed)
+    teachers = difficulty if model.masking.learned else None
+    mask = seeded_mask(model, images, seed, model.num_hard(math.prod(grid), 1.0), teachers)
 
     def as_map(indices: Tensor) -> Tensor:
         blank = torch.zeros(len(images), math.prod(grid), dtype=torch.bool)
@@ -77,10 +74,15 @@ def inspect_images(model: HPM, pixels: Tensor, seed: int = 0) -> list[Sample]:
     ]
 
 
-def seeded_mask(model: HPM, scores: Tensor, num_hard: int, seed: int) -> Mask:
-    """From `scores` (B, N) on the CPU: the same mask each time, and the caller's seed kept."""
+def seeded_mask(
+    model: HPM, images: Tensor, seed: int, num_hard: int = 0, difficulty: Tensor | None = None
+) -> Mask:
+    """Drawn on the CPU: the same mask each time and on any device, and the caller's seed kept."""
+    grid = model.backbone.grid_of(images)
+    difficulty = torch.zeros(len(images), *grid) if difficulty is None else difficulty
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
+        scores = model.masking.score(images.cpu(), grid, difficulty.flatten(1))
         return model.masking(scores, num_hard)
 
 

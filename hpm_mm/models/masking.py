@@ -121,11 +121,16 @@ class VarianceMasking(HardPatchMasking):
         return patch_variance(images, images.shape[-1] // grid[1])
 
 
+@MODELS.register_module()
+class AbsentMasking(HardPatchMasking):
+    """Stands in for a masking from another package, when a checkpoint is loaded without it."""
+
+
 def masking_config(settings: dict[str, Any]) -> dict[str, Any]:
     """From what a checkpoint records to what a config says. A config stays as it is."""
     if 'type' in settings or 'kind' not in settings:
         return settings
-    name = 'VarianceMasking' if settings['kind'] == 'variance' else 'HardPatchMasking'
+    name = 'VarianceMasking' if settings['kind'] == 'variance' else 'AbsentMasking'
     return dict(type=name, **{key: settings[key] for key in ARGUMENTS if key in settings})
 
 

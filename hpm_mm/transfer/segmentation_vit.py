@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
+from hpm_mm.models.blocks import feed_forward
 from hpm_mm.models.patches import Grid
 from hpm_mm.transfer.backbone import HPMTransferViT, run_block
 
@@ -54,7 +55,7 @@ class HPMSegmentationViT(HPMTransferViT):
 
 def _block(layer: Any, tokens: Tensor, grid: Grid) -> Tensor:
     tokens = tokens + layer.attn(layer.ln1(tokens), grid)
-    return layer.ffn(layer.ln2(tokens), identity=tokens)
+    return tokens + feed_forward(layer, tokens)
 
 
 class BiasedAttention(nn.Module):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpm_mm.apis import fitting
-from hpm_mm.apis.probe import Probe
+from hpm_mm.apis.trial import Trial
 from tests.builders import tiny_config
 
 
@@ -31,6 +31,6 @@ def test_larger_images_get_smaller_batches(photos):
         cfg = tiny_config(photos)
         cfg.model.backbone.img_size = img_size
         cfg.model.head.pred_loss = 'absolute'  # so that memory is linear in the patches
-        return Probe(cfg).largest_batch()
+        return Trial(cfg).largest_batch()
 
     assert largest_batch(64) / largest_batch(128) == pytest.approx(4, rel=0.3)

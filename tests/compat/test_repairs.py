@@ -4,6 +4,7 @@ and the log buffers in engine/, and OpenCV's paths in datasets/test_awkward_file
 import multiprocessing
 import os
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -110,3 +111,14 @@ def test_a_checkpoint_goes_straight_to_its_file(config_file):
 def test_a_full_disk_shows_as_one():
     with pytest.raises(OSError, match='No space left'):
         write_file(dict(weights=torch.zeros(10**6)), '/dev/full')
+
+
+def test_runs_that_start_in_one_second_share_no_log(config_file):
+    with mock.patch('mmengine.runner.runner.time', wraps=time) as clock:
+        clock.time.return_value = 1e9
+        for name in ('first', 'second'):
+            hpm_mm.train(config_file, work_dir=name, cfg_options={'train_cfg.max_epochs': 1})
+    for name in ('first', 'second'):
+        [log], [values] = Path(name).glob('*/*.log'), Path(name).glob('*/*/scalars.json')
+        assert log.parent.name.startswith('200109')
+        assert log.read_text().count('Epoch(train)') == values.read_text().count('"loss"') == 1

@@ -5,9 +5,13 @@ import pytest
 import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from mmpretrain.registry import MODELS
 
+import hpm_mm
 from hpm_mm import UsageError
-from hpm_mm.models import HardPatchMasking, Mask
+from hpm_mm.apis import load_config
+from hpm_mm.models import HardPatchMasking, Mask, VarianceMasking
+from tests.builders import save_model, tiny_model
 
 shares = st.integers(0, 20).map(lambda twentieths: Fraction(twentieths, 20))
 
@@ -53,3 +57,31 @@ def test_a_boolean_mask_gives_raster_indices(order, count):
 def test_a_ragged_empty_or_misshapen_mask_is_refused(rows):
     with pytest.raises(UsageError, match='The mask must'):
         Mask.from_boolean(torch.tensor(rows).bool(), (2, 2))
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0.25, 0.5, 1.0]))
+def test_variance_masking_hides_the_patches_that_vary_most(seed, progress):
+    torch.manual_seed(seed)
+    model = tiny_model(backbone=dict(img_size=(16, 48)), masking=dict(type='VarianceMasking'))
+    images = torch.randn(2, 3, 16, 48) + 9 * torch.randn(2, 3, 1, 1)
+    tiles = images.numpy().reshape(2, 3, 2, 8, 6, 8)
+    by_variance = (-tiles.var(axis=(3, 5)).mean(axis=1).reshape(2, 12)).argsort()
+
+    mask = model.draw_mask(images, progress)
+    assert model.teacher is None
+    assert mask.num_hard == int(progress * 0.5 * 9)
+    assert [*map(set, mask.masked[:, : mask.num_hard].tolist())] == [
+        *map(set, by_variance[:, : mask.num_hard].tolist())
+    ]
+
+
+def test_a_release_keeps_its_variance_masking():
+    model = tiny_model(masking=dict(type='VarianceMasking', ratio=0.5))
+    hpm_mm.publish(save_model(model), 'release', name='mine')
+    for copy in (hpm_mm.load_model('release'), MODELS.build(load_config('release/mine.py').model)):
+        assert (type(copy.masking), copy.masking.ratio) == (VarianceMasking, 0.5)
+
+
+def test_a_masking_of_another_family_is_refused():
+    with pytest.raises(UsageError, match='must derive from'):
+        tiny_model(masking=dict(type='HPMPretrainHead'))

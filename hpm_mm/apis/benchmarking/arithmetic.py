@@ -7,6 +7,7 @@ import torch
 
 from hpm_mm.apis.benchmarking.setting import Setting
 from hpm_mm.apis.benchmarking.turns import EndTurn
+from hpm_mm.datasets.images import COLOR_CHANNELS
 
 # Large enough for a device's best rate.
 PRODUCT_SIDE = dict(cpu=2048, cuda=8192)
@@ -15,7 +16,7 @@ PRODUCTS_PER_TURN = dict(cpu=8, cuda=50)
 
 def pretraining(setting: Setting, num_masked: int, predictor_layers: int, is_plain: bool) -> int:
     """With no predictor, MAE's. `is_plain` adds the work whose results nobody uses."""
-    patches, pixels = setting.num_patches, len('RGB') * setting.patch_size**2
+    patches, pixels = setting.num_patches, COLOR_CHANNELS * setting.patch_size**2
     wide, narrow = setting.arch['embed_dims'], setting.decoders['embed_dims']
 
     def encoder(seen: int) -> int:

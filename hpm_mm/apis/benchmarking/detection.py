@@ -10,6 +10,7 @@ from mmpretrain.registry import MODELS
 from hpm_mm.apis.benchmarking import arithmetic
 from hpm_mm.apis.benchmarking.setting import Setting
 from hpm_mm.apis.benchmarking.turns import Contender, EndTurn
+from hpm_mm.datasets.images import COLOR_CHANNELS
 from hpm_mm.engine.allocator import reusing_memory
 from hpm_mm.models.backbone import as_sides
 
@@ -44,7 +45,7 @@ def _run_as_our_runner_does(setting: Setting, config: dict[str, Any], end_turn: 
 
 def _run_passes(setting: Setting, config: dict[str, Any], end_turn: EndTurn) -> None:
     backbone = MODELS.build(config).to(setting.device)
-    shape = (setting.batch_size, len('RGB'), *as_sides(setting.img_size))
+    shape = (setting.batch_size, COLOR_CHANNELS, *as_sides(setting.img_size))
     images = torch.randn(shape, device=setting.device)
     while True:
         for _ in range(setting.steps_per_turn):

@@ -22,6 +22,7 @@ from hpm_mm.apis.benchmarking.setting import Setting
 from hpm_mm.apis.benchmarking.turns import Contender, EndTurn
 from hpm_mm.apis.configs import load_config
 from hpm_mm.apis.pretraining import FAST_PREDICTOR_LAYERS, TEMPLATE
+from hpm_mm.datasets.images import COLOR_CHANNELS
 from hpm_mm.engine.precision import wrapper_config
 from hpm_mm.models import HardPatchMasking
 from hpm_mm.models.backbone import as_sides
@@ -135,7 +136,7 @@ class TurnHook(Hook):
 
 def _train(setting: Setting, config: dict[str, Any], end_turn: EndTurn) -> None:
     cfg = Config(config)
-    shape = (setting.batch_size, len('RGB'), *as_sides(setting.img_size))
+    shape = (setting.batch_size, COLOR_CHANNELS, *as_sides(setting.img_size))
     workers = GPU_WORKERS if setting.device.type == 'cuda' else 0
     cfg.train_dataloader.update(
         batch_size=setting.batch_size, num_workers=workers, persistent_workers=workers > 0

@@ -2,7 +2,6 @@
 
 import json
 import math
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import median
@@ -12,11 +11,10 @@ import torch
 
 from hpm_mm.checkpoints.work_dir import atomically
 from hpm_mm.datasets import HPMClassFolders
-from hpm_mm.datasets.images import UnreadableImageError, read_size
 from hpm_mm.errors import UsageError
 
 PLAN_NAME = 'plan.json'
-MAX_SIDE, SIDE_STEP, SIZES_READ = 224, 16, 32
+MAX_SIDE, SIDE_STEP = 224, 16
 MAX_EPOCHS, CPU_SAMPLES = 200, 100_000
 MAX_SCORED_IMAGES = 60_000
 
@@ -65,8 +63,5 @@ class Plan:
 
 def _own_size(images: HPMClassFolders) -> int:
     """The usual short side, up to 224: enlarging small images would only cost time."""
-    sides = []
-    for index in range(0, len(images), max(len(images) // SIZES_READ, 1)):
-        with suppress(UnreadableImageError):
-            sides.append(min(read_size(images.get_data_info(index)['img_path'])))
-    return min(max(int(median(sides or [MAX_SIDE])) // SIDE_STEP, 1) * SIDE_STEP, MAX_SIDE)
+    side = int(median(map(min, images.some_sizes() or [(MAX_SIDE, MAX_SIDE)])))
+    return min(max(side // SIDE_STEP, 1) * SIDE_STEP, MAX_SIDE)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from mmengine.config import Config
+from mmengine.registry import DefaultScope
 from mmpretrain.registry import MODELS
 
 from hpm_mm.apis.comparing.plan import Plan
@@ -20,8 +21,9 @@ from hpm_mm.apis.request import total_batch
 from hpm_mm.checkpoints import latest_checkpoint
 from hpm_mm.checkpoints.work_dir import atomically
 from hpm_mm.datasets import HPMClassFolders
+from hpm_mm.engine.features import BankAndQueries
 from hpm_mm.engine.history import read_history
-from hpm_mm.engine.knn import KNNData
+from hpm_mm.models import HPM
 from hpm_mm.models.backbone import as_sides
 
 RESULT_NAME = 'result.json'
@@ -51,8 +53,7 @@ class Runs:
     def finish(self, name: str, seed: int) -> None:
         folder = self._folder(name, seed)
         if name == 'untrained':
-            torch.manual_seed(seed)
-            model, epochs, seconds = MODELS.build(self.first_config.model), 0, 0.0
+            model, epochs, seconds = self._untrained(seed), 0, 0.0
         else:
             epochs = self._train(name, seed)
             model = load_encoder(folder)
@@ -67,12 +68,17 @@ class Runs:
         return load_config(self._folder('hpm', 0) / CONFIG_NAME)
 
     @cached_property
-    def labelled(self) -> KNNData:
+    def labelled(self) -> BankAndQueries:
         size = as_sides(self.first_config.model.backbone.img_size)
-        return KNNData(self.plan.data, size, self.plan.max_images)
+        return BankAndQueries(self.plan.data, size, self.plan.max_images)
 
     def _folder(self, name: str, seed: int) -> Path:
         return self.work_dir / folder_name(name, seed)
+
+    def _untrained(self, seed: int) -> HPM:
+        torch.manual_seed(seed)
+        with DefaultScope.overwrite_default_scope(self.first_config.default_scope):
+            return MODELS.build(self.first_config.model)
 
     def _train(self, name: str, seed: int) -> int:
         plan, variant, folder = self.plan, VARIANTS[name], self._folder(name, seed)

@@ -8,7 +8,8 @@ from mmengine.device import get_device
 
 from hpm_mm.apis import fitting
 from hpm_mm.engine.allocator import reusing_memory
-from hpm_mm.engine.knn import HEADLINE_K, KNNData, features_of, patch_mean
+from hpm_mm.engine.features import BankAndQueries, features_of, patch_mean
+from hpm_mm.engine.knn import HEADLINE_K
 from hpm_mm.engine.precision import resolve_precision
 from hpm_mm.errors import DataWarning
 from hpm_mm.evaluation import count_correct, linear_predictions
@@ -16,7 +17,7 @@ from hpm_mm.models import HPM
 
 
 @reusing_memory()
-def score_encoder(model: HPM, data: KNNData, precision: str) -> dict[str, float]:
+def score_encoder(model: HPM, data: BankAndQueries, precision: str) -> dict[str, float]:
     """Top-1 in percent on the mean of the patch tokens: by k-NN, and by a linear probe."""
     device = torch.device(get_device())
     workers = fitting.choose_workers(1, device.type == 'cuda')

@@ -21,7 +21,8 @@ from hpm_mm.checkpoints.sources import Source
 from hpm_mm.compat.config_text import config_text
 from hpm_mm.errors import CheckpointWarning, UsageError
 from hpm_mm.models.backbone import ARCHS
-from hpm_mm.models.hpm import PART_TYPES
+from hpm_mm.models.masking import masking_config
+from hpm_mm.models.parts import PART_TYPES
 from hpm_mm.models.targets import target_config
 
 NAME_PREFIXES = {
@@ -153,6 +154,9 @@ def _model_config(model: Any, trained_with: dict[str, Any]) -> dict[str, Any]:
         part: {'type': PART_TYPES[part], **(trained_with.get(part) or {}), **saved[part]}
         for part in model.PARTS
     }
+    if kind := saved.get('masking', {}).get('kind'):
+        own = kind == 'custom' and trained_with.get('masking')
+        parts['masking'] = own or masking_config(saved['masking'])
     if target := saved.get('target_generator'):
         own = target['kind'] == 'custom' and trained_with.get('target_generator')
         parts['target_generator'] = own or target_config(target)

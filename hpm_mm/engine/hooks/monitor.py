@@ -5,9 +5,10 @@ import os
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
+from hpm_mm.engine.features import BankAndQueries
 from hpm_mm.engine.history import report
 from hpm_mm.engine.hooks.paced import PacedHook, WatchingHook
-from hpm_mm.engine.knn import HEADLINE, KNNData, knn_accuracies
+from hpm_mm.engine.knn import HEADLINE, knn_accuracies
 from hpm_mm.engine.loop import batch_size_of, model_of
 from hpm_mm.engine.watched import Watched
 from hpm_mm.errors import require_count
@@ -45,7 +46,7 @@ class KNNHook(PacedHook):
     def before_train(self, runner: Runner) -> None:
         if self.data_root is not None:  # wrong data fails now, and not days later
             size = model_of(runner).backbone.img_size
-            self.data = KNNData(os.fspath(self.data_root), size, self.max_images)
+            self.data = BankAndQueries(os.fspath(self.data_root), size, self.max_images)
         super().before_train(runner)
 
     def look(self, runner: Runner, step: int) -> None:

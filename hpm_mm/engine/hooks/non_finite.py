@@ -1,11 +1,8 @@
 """Keeps a loss or gradient that is not finite away from the weights."""
 
-import math
 from collections import deque
-from functools import partial
 from typing import Any
 
-import torch
 from mmengine.dist import all_gather_object
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
@@ -13,6 +10,7 @@ from mmengine.runner import Runner
 from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from hpm_mm.engine.guarded_step import GuardedStep
 from hpm_mm.engine.loop import model_of
 from hpm_mm.errors import UsageError, require_count
 
@@ -43,64 +41,33 @@ class NonFiniteHook(Hook):
         self.recent: deque[bool] = deque(maxlen=max(WINDOW, self.max_skipped))
         self.losses: list[dict[str, Tensor]] = []
         self.in_a_row = self.num_skipped = 0
-        self.was_finite: bool | None = None  # None until the optimiser is called
         norms = [part for part in runner.model.modules() if isinstance(part, _BatchNorm)]
         self.statistics = [buffer for norm in norms for buffer in norm.buffers()]
         self.good_statistics = [buffer.clone() for buffer in self.statistics]
-        self._guard(runner.optim_wrapper, model_of(runner))
-
-    def _guard(self, wrapper: Any, model: Any) -> None:
-        """Whatever the wrapper's class, since a config may name any of mmengine's."""
-        parse_losses, backward, step = model.parse_losses, wrapper.backward, wrapper.step
-        self.scales_loss = hasattr(wrapper, 'loss_scaler')
-        weights = [weight for group in wrapper.optimizer.param_groups for weight in group['params']]
-        clipping, logged = getattr(wrapper, 'clip_grad_kwargs', None) or {}, {}
-        can_clip = clipping.keys() == {'max_norm'} and not self.scales_loss
-
-        def remembering_parse(losses: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
-            nonlocal logged
-            loss, logged = parse_losses(losses)
-            return loss, logged
-
-        def guarded_backward(loss: Tensor, **kwargs: Any) -> None:
-            # Times 1, or times NaN: so a bad loss shows in the gradients, which all ranks share.
-            backward(loss * (1 + 0 * loss.detach()), **kwargs)
-
-        def guarded_step(**kwargs: Any) -> None:
-            gradients = [weight.grad for weight in weights if weight.grad is not None]
-            norm = _fetch(torch.stack(torch._foreach_norm(gradients)).norm(), logged)
-            self.was_finite = math.isfinite(norm)
-            if can_clip:
-                wrapper.clip_func = partial(_clip, gradients, norm)
-            if self.was_finite or self.scales_loss:  # a scaler must see the step that it skips
-                step(**kwargs)
-            if can_clip:  # or the gradients would stay in memory
-                wrapper.clip_func = torch.nn.utils.clip_grad_norm_
-
-        model.parse_losses = remembering_parse
-        wrapper.backward, wrapper.step = guarded_backward, guarded_step
+        self.step = GuardedStep(runner.optim_wrapper, model_of(runner))
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         self.losses.append({name: value.detach() for name, value in outputs.items()})
-        if self.was_finite is None:
+        was_finite, self.step.was_finite = self.step.was_finite, None
+        if was_finite is None:  # gradients are still accumulating
             return
-        self.recent.append(not self.was_finite)
-        self.in_a_row = 0 if self.was_finite else self.in_a_row + 1
+        self.recent.append(not was_finite)
+        self.in_a_row = 0 if was_finite else self.in_a_row + 1
         runner.message_hub.update_info('bad_steps_in_a_row', self.in_a_row, resumed=False)
         # BatchNorm learns in the forward pass, before anyone knows that the step is bad.
         for live, good in zip(self.statistics, self.good_statistics, strict=True):
-            good.copy_(live) if self.was_finite else live.copy_(good)
-        if not self.was_finite:
+            good.copy_(live) if was_finite else live.copy_(good)
+        if not was_finite:
             self._report(runner)
-        self.losses, self.was_finite = [], None
+        self.losses = []
 
     def _report(self, runner: Runner) -> None:
         own = {name for step in self.losses for name, value in step.items() if not value.isfinite()}
         terms = {name for names in all_gather_object(own) for name in names if 'loss' in name}
         culprit = ' and '.join(sorted(terms - {'loss'} or terms)) or 'the gradient'
-        spare = FLOAT16_OVERFLOWS if self.scales_loss and not terms else 0
+        spare = FLOAT16_OVERFLOWS if self.step.scales_loss and not terms else 0
         is_last = runner.iter + 1 == runner.max_iters
         if sum(self.recent) >= self.max_skipped + spare or (
             is_last and self.in_a_row >= MAX_AT_THE_END + spare
@@ -116,21 +83,6 @@ class NonFiniteHook(Hook):
             runner.logger.warning(f'Skipped iteration {runner.iter + 1}: {culprit} was not finite.')
 
     def after_train(self, runner: Runner) -> None:
-        del runner.optim_wrapper.backward, runner.optim_wrapper.step, model_of(runner).parse_losses
+        self.step.remove()
         if self.num_skipped:
             runner.logger.warning(f'Steps skipped as not finite, in all: {self.num_skipped}.')
-
-
-def _fetch(norm: Tensor, logged: dict[str, Tensor]) -> float:
-    """The step's one wait for a GPU. The figures for the log come along, and so cause no other."""
-    figures = [value.detach().to(norm).reshape(()) for value in logged.values()]
-    norm, *figures = torch.stack([norm, *figures]).cpu()
-    logged.update(zip(list(logged), figures, strict=True))
-    return norm.item()
-
-
-def _clip(gradients: list[Tensor], norm: float, weights: object, max_norm: float) -> float:
-    """In place of `clip_grad_norm_`, which would take the norm again and always multiply."""
-    if norm > max_norm:
-        torch._foreach_mul_(gradients, max_norm / norm)
-    return norm

@@ -28,7 +28,7 @@ NUM_IMAGES_READ = 8
 TIMED_SECONDS = 0.5
 
 
-class Probe:
+class Trial:
     """A throwaway copy of a config's model, optimiser and dataset."""
 
     def __init__(self, cfg: Config, dataset: Any = None) -> None:
@@ -59,6 +59,9 @@ class Probe:
         start = time.perf_counter()
         self.samples = [read(part) for part in range(NUM_IMAGES_READ)]
         self.read_seconds = (time.perf_counter() - start) / NUM_IMAGES_READ
+
+    def steps_per_epoch(self, batch: int) -> int:
+        return max(self.num_images // batch, 1)
 
     def largest_batch(self) -> int:
         """How many images' activations fit in the memory that the weights leave."""
