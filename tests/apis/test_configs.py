@@ -9,7 +9,7 @@ import hpm_mm
 from hpm_mm.apis import list_configs, load_config
 from tests.builders import BASE_CONFIG, BENCHMARKS, ROOT, read_raw, tiny_config, write_timm_vit
 
-PAGE = (ROOT / 'docs' / 'ablations.md').read_text(encoding='utf-8')
+PAGE = (ROOT / 'docs/reference/ablations.md').read_text(encoding='utf-8')
 TARGETS = {
     'Pixels': None,
     'EMA': dict(type='EMATarget'),
@@ -29,7 +29,10 @@ def rows_that_start_with(pattern):
     """Each row's cells, with the config that it links to."""
     for line in re.findall(rf'^\| (?:{pattern}) \|.*', PAGE, re.MULTILINE):
         [link] = re.findall(r'\]\((.*?)\)', line)
-        yield [cell.strip() for cell in line.split('|')[1:]], load_config(ROOT / 'docs' / link)
+        yield (
+            [cell.strip() for cell in line.split('|')[1:]],
+            load_config(ROOT / 'docs/reference' / link),
+        )
 
 
 def assert_differs_only_in(cfg, changes):

@@ -1,4 +1,4 @@
-# The paper's ablations. None has weights; docs/ablations.md has the paper's figures.
+# The paper's ablations. None has weights; docs/reference/ablations.md has the figures.
 Models:
   - Name: hpm_vit-base-p16-pixel-baseline_8xb256-amp-coslr-200e_in1k
     In Collection: HPM
