@@ -1,10 +1,12 @@
 """Where in its data a run stands, and how a saved training state meets today's config."""
 
+from pathlib import Path
 from typing import Any
 
+from mmengine.dist import all_gather_object
 from mmengine.runner import EpochBasedTrainLoop, Runner
 
-from hpm_mm.checkpoints import native
+from hpm_mm.checkpoints import latest_checkpoint, native
 from hpm_mm.engine.loop import HPMTrainLoop, batch_size_of
 from hpm_mm.errors import UsageError
 
@@ -25,6 +27,17 @@ def position_of(runner: Runner, meta: dict[str, Any]) -> dict[str, int]:
         steps = max(batches, 0) // runner.optim_wrapper._accumulative_counts
         position.update(images_into_epoch=steps * position['total_batch'])
     return position
+
+
+def require_shared_checkpoint(work_dir: Path) -> None:
+    """Ranks that resumed from different points would wait for each other for ever."""
+    latest = latest_checkpoint(work_dir)
+    if len(found := set(all_gather_object(latest.name if latest else 'none'))) > 1:
+        names = ' and '.join(sorted(found))
+        raise UsageError(
+            f'The machines find different checkpoints in {work_dir}: {names}. '
+            f"Put the work dir on a shared file system, or copy the first node's to the others."
+        )
 
 
 def follow_config(runner: Runner, checkpoint: native.Checkpoint, filename: str) -> None:

@@ -40,7 +40,7 @@ from hpm_mm.engine.hooks import CompileHook, HPMEMAHook, NonFiniteHook, StopHook
 from hpm_mm.engine.loop import applicable_options, model_of
 from hpm_mm.engine.ownership import refuse_used_work_dir
 from hpm_mm.engine.precision import resolve_precision
-from hpm_mm.engine.resuming import follow_config
+from hpm_mm.engine.resuming import follow_config, require_shared_checkpoint
 from hpm_mm.engine.saved_config import save_config
 from hpm_mm.engine.schedules import StatelessLR
 from hpm_mm.engine.signals import shield_worker
@@ -169,6 +169,8 @@ class HPMRunner(Runner):
         if precision := self.cfg.get('optim_wrapper', {}).get('precision'):
             device = next(self.model.parameters()).device
             self.logger.info(f'Training in {resolve_precision(precision, device)} on {device}.')
+        if self._resume and not self._load_from:
+            require_shared_checkpoint(Path(self.work_dir))
         self._init_model_weights()  # a wrong checkpoint fails before any data is read
         if self.stop_hook not in self.hooks:
             self.register_hook(self.stop_hook)  # now, to come after all others

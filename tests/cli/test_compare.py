@@ -104,8 +104,8 @@ def test_mae_gets_the_epochs_that_fill_hpms_time(compared, labelled):
         result = result_of('copy', name) | dict(seconds=seconds)
         Path('copy', name, 'seed-0/result.json').write_text(json.dumps(result))
     means = hpm_mm.compare(labelled['classify'], seeds=1, work_dir='copy', resume=True)
-    assert means['mae-same-time/epochs'] == 5
-    assert Path('copy/mae-same-time/seed-0/epoch_5.pth').is_file()
+    assert means['mae-same-time/epochs'] == 6
+    assert Path('copy/mae-same-time/seed-0/epoch_6.pth').is_file()
 
 
 def test_an_interrupted_comparison_ends_as_an_unbroken_one(compared, labelled, monkeypatch, capsys):

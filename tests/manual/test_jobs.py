@@ -46,6 +46,19 @@ def test_two_nodes_pretrain_and_then_detect_and_segment(env):
         assert_identical(read_raw(f'{task}/iter_4.pth')['state_dict'][key], start[key])
 
 
+def test_nodes_that_do_not_share_the_work_dir_refuse_to_resume(config_file, finished_run, env):
+    shutil.copytree(finished_run, 'node0')
+
+    def refusal(rank):
+        command = [ROOT / 'tools/dist_train.sh', config_file, 1, f'--work-dir=node{rank}']
+        with pytest.raises(AssertionError) as failure:
+            run(*command, '--resume', NNODES='2', NODE_RANK=rank, **env)
+        return str(failure.value)
+
+    with ThreadPoolExecutor() as pool:
+        assert 'epoch_4.pth and none. Put the work dir on' in ''.join(pool.map(refusal, '01'))
+
+
 def test_a_masking_from_another_package_trains_and_is_published(config_file, env, capsys):
     for language, code in blocks_of('docs/architecture.md')[:2]:
         run_block(language, code)

@@ -1,6 +1,7 @@
 """One variant with one seed: trained by `pretrain`, scored, and never done twice."""
 
 import json
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, takewhile
@@ -85,7 +86,7 @@ class Runs:
         epochs = plan.epochs
         if name == 'mae-same-time':
             hpm, mae = (self.results(each)[seed]['seconds'] for each in ('hpm', 'mae'))
-            epochs = max(round(epochs * hpm / mae), epochs)
+            epochs = max(math.ceil(epochs * hpm / mae), epochs)  # never less time than HPM had
         # Left to `pretrain`, the batch and the held-out images would follow each run's length.
         is_first = (name, seed) == ('hpm', 0)
         held_out = {'train_dataloader.dataset.held_out_dir': str(self.images.folder('val'))}
