@@ -128,6 +128,13 @@ def test_an_interrupted_comparison_ends_as_an_unbroken_one(compared, labelled, m
     assert result_of(work_dir, 'mae')['seconds'] > so_far['training_seconds'] > 0
 
 
+def test_a_comparison_killed_before_any_checkpoint_keeps_its_settings(compared, labelled, capsys):
+    Path('early').mkdir()
+    shutil.copy(compared / 'plan.json', 'early')
+    command = ['compare', labelled['classify'], '--work-dir=early', '--resume']
+    assert 'has patch_size 16' in error_of(capsys, *command, '--patch-size=8')
+
+
 def test_the_table_has_mean_and_sample_deviation():
     runs = [
         dict(epochs=4, seconds=10, knn=40, probe=50),

@@ -12,6 +12,7 @@ from hpm_mm.apis.comparing.plan import PLAN_NAME, Plan
 from hpm_mm.apis.comparing.report import PLOT_NAME, TABLE_NAME, Results, means, write_report
 from hpm_mm.apis.comparing.runs import Runs, folder_name
 from hpm_mm.apis.comparing.variants import OWN_KEYS, RUN_ORDER, VARIANTS
+from hpm_mm.apis.restarts import is_restart
 from hpm_mm.apis.training import WORK_DIRS
 from hpm_mm.apis.work_dirs import new_work_dir
 from hpm_mm.checkpoints import latest_checkpoint
@@ -52,6 +53,7 @@ def compare(
     HPMClassFolders(data, 'val', images.classes)  # a fault in it shows now, and not after a run
     plan = Plan(data, model, img_size, patch_size, epochs, batch_size, max_images, options)
 
+    resume = resume or is_restart()
     folder = Path(work_dir).expanduser() if work_dir else _default_work_dir(data, resume)
     with holding(folder):
         runs = Runs(_settled(plan, images, folder, resume), folder, images, gpus)
@@ -76,12 +78,11 @@ def _default_work_dir(data: str, resume: bool) -> Path:
 
 
 def _settled(plan: Plan, images: HPMClassFolders, work_dir: Path, resume: bool) -> Plan:
-    """The plan in `work_dir`. One that failed before its first checkpoint is replaced."""
+    """The plan in `work_dir`. A new one replaces one that never got as far as a checkpoint."""
     has_plan = (work_dir / PLAN_NAME).exists()
-    has_trained = latest_checkpoint(work_dir / folder_name('hpm', 0)) is not None
-    if has_plan and has_trained:
-        if resume:
-            return plan.as_saved_in(work_dir)
+    if has_plan and resume:
+        return plan.as_saved_in(work_dir)
+    if has_plan and latest_checkpoint(work_dir / folder_name('hpm', 0)):
         raise UsageError(
             f'{work_dir} already holds a comparison. Continue it with --resume, or choose another '
             f'--work-dir.'
