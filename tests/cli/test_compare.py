@@ -103,9 +103,10 @@ def test_mae_gets_the_epochs_that_fill_hpms_time(compared, labelled):
     for name, seconds in dict(hpm=13, mae=5).items():
         result = result_of('copy', name) | dict(seconds=seconds)
         Path('copy', name, 'seed-0/result.json').write_text(json.dumps(result))
-    means = hpm_mm.compare(labelled['classify'], seeds=1, work_dir='copy', resume=True)
+    means = hpm_mm.compare(labelled['classify'], seeds=2, work_dir='copy', resume=True)
     assert means['mae-same-time/epochs'] == 6
-    assert Path('copy/mae-same-time/seed-0/epoch_6.pth').is_file()
+    first, second = (read_raw(f'copy/mae-same-time/seed-{seed}/epoch_6.pth') for seed in (0, 1))
+    assert (first['meta']['seed'], second['meta']['seed']) == (0, 1)
 
 
 def test_an_interrupted_comparison_ends_as_an_unbroken_one(compared, labelled, monkeypatch, capsys):

@@ -85,8 +85,9 @@ class Runs:
         plan, variant, folder = self.plan, VARIANTS[name], self._folder(name, seed)
         epochs = plan.epochs
         if name == 'mae-same-time':
-            hpm, mae = (self.results(each)[seed]['seconds'] for each in ('hpm', 'mae'))
-            epochs = max(math.ceil(epochs * hpm / mae), epochs)  # never less time than HPM had
+            # By the first seed's times, so that all seeds have one recipe.
+            hpm, mae = (self.results(each)[0]['seconds'] for each in ('hpm', 'mae'))
+            epochs = max(math.ceil(epochs * hpm / mae), epochs)
         # Left to `pretrain`, the batch and the held-out images would follow each run's length.
         is_first = (name, seed) == ('hpm', 0)
         held_out = {'train_dataloader.dataset.held_out_dir': str(self.images.folder('val'))}
