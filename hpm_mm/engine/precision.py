@@ -29,15 +29,21 @@ def resolve_precision(precision: str, device: torch.device) -> str:
     return 'bfloat16' if device.type == 'cpu' and cpu_has_bfloat16() else 'float32'
 
 
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    """For a resolved precision."""
+    is_mixed = precision != 'float32'
+    dtype = getattr(torch, precision) if is_mixed else None
+    # A pass uses each weight once, so a cache of their casts would only take memory.
+    return torch.autocast(device.type, dtype, enabled=is_mixed, cache_enabled=False)
+
+
 class BFloat16OptimWrapper(OptimWrapper):
     """Autocast on any device. bfloat16 needs no loss scaling, nor the host sync that it costs."""
 
     @contextmanager
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         device = self.optimizer.param_groups[0]['params'][0].device
-        # A pass uses each weight once, so a cache of their casts would only take memory.
-        autocast = torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
-        with super().optim_context(model), autocast:
+        with super().optim_context(model), autocast('bfloat16', device):
             yield
 
 

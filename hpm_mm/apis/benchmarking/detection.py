@@ -12,6 +12,7 @@ from hpm_mm.apis.benchmarking.setting import Setting
 from hpm_mm.apis.benchmarking.turns import Contender, EndTurn
 from hpm_mm.datasets.images import COLOR_CHANNELS
 from hpm_mm.engine.allocator import reusing_memory
+from hpm_mm.engine.precision import autocast
 from hpm_mm.models.backbone import as_sides
 
 WINDOW_SIDE, NUM_GLOBAL_BLOCKS = 14, 4
@@ -49,7 +50,7 @@ def _run_passes(setting: Setting, config: dict[str, Any], end_turn: EndTurn) -> 
     images = torch.randn(shape, device=setting.device)
     while True:
         for _ in range(setting.steps_per_turn):
-            with setting.autocast():
+            with autocast(setting.precision, setting.device):
                 loss = backbone(images)[-1].float().square().mean()
             loss.backward()
             backbone.zero_grad()

@@ -39,8 +39,3 @@ class Setting:
     @property
     def num_patches(self) -> int:
         return math.prod(side // self.patch_size for side in as_sides(self.img_size))
-
-    def autocast(self) -> torch.autocast:
-        is_mixed = self.precision != 'float32'
-        dtype = getattr(torch, self.precision) if is_mixed else None
-        return torch.autocast(self.device.type, dtype, enabled=is_mixed, cache_enabled=False)

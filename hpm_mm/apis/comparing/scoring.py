@@ -10,7 +10,7 @@ from hpm_mm.apis import fitting
 from hpm_mm.engine.allocator import reusing_memory
 from hpm_mm.engine.features import BankAndQueries, features_of, patch_mean
 from hpm_mm.engine.knn import HEADLINE_K
-from hpm_mm.engine.precision import resolve_precision
+from hpm_mm.engine.precision import autocast, resolve_precision
 from hpm_mm.errors import DataWarning
 from hpm_mm.evaluation import count_correct, linear_predictions
 from hpm_mm.models import HPM
@@ -21,9 +21,8 @@ def score_encoder(model: HPM, data: BankAndQueries, precision: str) -> dict[str,
     """Top-1 in percent on the mean of the patch tokens: by k-NN, and by a linear probe."""
     device = torch.device(get_device())
     workers = fitting.choose_workers(1, device.type == 'cuda')
-    dtype = getattr(torch, resolve_precision(precision, device))
     model = model.to(device).eval()
-    with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+    with autocast(resolve_precision(precision, device), device):
         bank, bank_labels, skipped = features_of(model, data.bank, patch_mean, workers, True)
         queries, labels, more = features_of(model, data.queries, patch_mean, workers, True)
     for problem in (*skipped, *more):
