@@ -16,7 +16,7 @@ RESULTS = {
         'releases/photos/photos-vit_*.pth',
         'work_dirs/my_boxes-*/metrics.json',
     ],
-    'docs/comparison.md': ['work_dirs/my_classes-compare/comparison.png'],
+    'docs/comparison.md': ['work_dirs/cifar10-compare/comparison.png', 'ten/epoch_1.pth'],
     'docs/paper.md': ['work_dirs/coco/test/metrics.json', 'work_dirs/ade/metrics.json'],
     'docs/performance.md': [],
     'docs/pretraining.md': ['work_dirs/my_photos-2/epoch_1.pth', 'panels/a.hpm.png'],
