@@ -6,14 +6,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 import torch
 from hypothesis import settings
-from mmengine.logging import MessageHub, MMLogger
 from mmengine.registry import DefaultScope
-from mmengine.visualization import Visualizer
 
 import hpm_mm
 from hpm_mm.apis import load_config
 from hpm_mm.apis.overrides import apply_options
 from hpm_mm.checkpoints import zoo
+from hpm_mm.compat.shared_names import shared_by_name
 from tests.builders import BENCHMARKS, SHRINKING_OPTIONS, TINY_ARCH, tiny_config, write_photos
 from tests.labelled_data import write_class_folders, write_coco, write_label_maps
 
@@ -23,9 +22,8 @@ torch.set_num_threads(1)
 
 
 def forget_earlier_runs():
-    # mmengine would hand a run the logger or visualizer of one that had its name in the same
-    # second. Each subclass keeps a list of its own.
-    for shared in (MMLogger, MessageHub, DefaultScope, Visualizer, *Visualizer.__subclasses__()):
+    # HPMRunner forgets its namesake by itself, but some tests use a stock Runner.
+    for shared in (DefaultScope, *shared_by_name()):
         shared._instance_dict.clear()
 
 

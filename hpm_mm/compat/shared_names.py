@@ -4,11 +4,17 @@ In one process, a run that follows another within that second gets its logger, i
 its visualizer, and so writes into its work dir. This can go when each runner has its own.
 """
 
+from typing import Any
+
 from mmengine.logging import MessageHub, MMLogger
 from mmengine.visualization import Visualizer
 
 
-def forget_run_called(name: str) -> None:
+def shared_by_name() -> list[Any]:
     # Each subclass keeps a list of its own.
-    for shared in (MMLogger, MessageHub, Visualizer, *Visualizer.__subclasses__()):
+    return [MMLogger, MessageHub, Visualizer, *Visualizer.__subclasses__()]
+
+
+def forget_run_called(name: str) -> None:
+    for shared in shared_by_name():
         shared._instance_dict.pop(name, None)
